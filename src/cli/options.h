@@ -1,0 +1,23 @@
+/* The options that every command takes, and the configuration that they lead to. */
+#pragma once
+
+#include "config/config.h"
+
+/* Starts all zero. */
+typedef struct {
+    char *file;       /* -c */
+    char *state;      /* --state */
+    char **listen;    /* --listen */
+    char **overrides; /* -o */
+} Options;
+
+/*
+ * Takes the common options and the command's `own` (or NULL) out of argv, whose first word is the
+ * command's name, and answers --help. A "--" is removed too. On a mistake it prints the error.
+ */
+bool options_parse(Options *options, const GOptionEntry *own, int *argc, char ***argv);
+void options_clear(Options *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+/* Finds and reads the file afresh. The error's message has a line for each mistake. */
+Config *options_load_config(const Options *options, GError **error);

@@ -1,0 +1,49 @@
+/* The APIs and rules of a config, and which of them govern a URL. Never changed once built. */
+#pragma once
+
+#include "http/url.h"
+#include "policy/settings.h"
+
+typedef struct {
+    char *name;      /* NULL for the defaults, under which each host has a gate of its own */
+    GPtrArray *urls; /* Url */
+    Limits limits;
+    GPtrArray *routes; /* Route: one for each rule that can apply, in order, then one with none */
+} Api;
+
+typedef struct {
+    char *name;
+    char *match; /* as written; names the rule in the ledger */
+    char *file;
+    unsigned line;
+    Limits limits; /* only its own, to be stacked on the API's */
+} Rule;
+
+typedef struct {
+    const Api *api;
+    const Rule *rule; /* or NULL */
+    Settings settings;
+    /*
+     * Differs between any two routes that this process ever makes, so that what was worked out
+     * from one is not mistaken for another's after a reload.
+     */
+    uint64_t serial;
+} Route;
+
+typedef struct Rulebook Rulebook;
+
+/* Counted atomically. What a rulebook returns lives as long as it does. */
+Rulebook *rulebook_ref(Rulebook *rulebook);
+void rulebook_unref(Rulebook *rulebook);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rulebook, rulebook_unref)
+
+/* Never NULL. On the path of every hit: allocates nothing, and stays quick with many rules. */
+const Route *rulebook_route(const Rulebook *rulebook, const Url *url);
+
+/* Never NULL: a host that no API claims gets the defaults. */
+const Api *rulebook_api_of(const Rulebook *rulebook, const char *host, uint16_t port);
+const Api *rulebook_api_named(const Rulebook *rulebook, Text name);
+const GPtrArray *rulebook_apis(const Rulebook *rulebook); /* the named ones */
+
+/* Whether `origin` is one of the API's own, scheme included: only those get its additions. */
+bool api_trusts(const Api *api, const Origin *origin);
