@@ -27,7 +27,7 @@ AM_CONDITIONAL([POSTGRESQL], [test "$have_postgresql" = yes])
 
 dnl WEIR_TRY_FLAGS(VARIABLE, FLAGS): appends each flag that the toolchain takes without a warning.
 AC_DEFUN([WEIR_TRY_FLAGS], [
-    for flag in $2; do
+    for flag in m4_normalize([$2]); do
         saved_CFLAGS=$CFLAGS
         CFLAGS="$CFLAGS -Werror $flag"
         AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <string.h>]])], [$1="$$1 $flag"])
