@@ -56,6 +56,54 @@ void cache_put(Cache *cache, const Lookup *lookup, Entry *entry, LoopCall done, 
 /* Forgets every variant of a URL, at once. */
 void cache_invalidate(Cache *cache, Digest url);
 
+/* Which copies to purge. All zero is every copy; each member that is set narrows it. */
+typedef struct {
+    /*
+     * One URL, with all its variants and the POSTs cached under it. It is found by its key, so it
+     * is given with its real credentials, and its parameters in any order.
+     */
+    const Url *url;
+    /*
+     * A glob, in which only "*" is special, on whole URLs as they are stored: redacted. One with no
+     * "://" may leave out the scheme, and one that starts with "/" the host too.
+     */
+    const char *glob;
+    const Api *api;     /* the hosts of this API */
+    Rulebook *rulebook; /* needed with `url` or `api` */
+} Purge;
+
+/*
+ * `purge` is copied. `done` follows, never before this returns, with the number of copies that
+ * went. An error means that some may remain: the shared database could not be reached, say.
+ */
+typedef void (*Purged)(int64_t count, const GError *error, void *data);
+void cache_purge(Cache *cache, const Purge *purge, Purged done, void *data);
+
+typedef struct {
+    int64_t entries, bytes; /* in the state folder */
+    int64_t memory_entries, memory_bytes;
+} CacheUsage;
+
+/* Takes constant time. */
+CacheUsage cache_usage(Cache *cache);
+
+typedef struct {
+    char *url; /* redacted */
+    int status;
+    int64_t size;           /* of the body */
+    WallTime sent, expires; /* the latter by the rules that held when it was stored */
+} Listing;
+
+/* A Listing for each of the `limit` copies stored last, the newest first. */
+GPtrArray *cache_recent(Cache *cache, unsigned limit);
+
+/*
+ * What cache_load() would find in a state folder, for a process that need not own it. Changes no
+ * copy. A folder with no cache, or a damaged one, has nothing; a newer format is an error.
+ */
+bool cache_inspect(const char *state, const Request *request, const Route *route, Found *found,
+                   GError **error);
+
 /* With a shared database, the right to fetch one thing on behalf of all instances. */
 typedef struct Lease Lease;
 
