@@ -11,11 +11,17 @@ typedef struct {
     char **overrides; /* -o */
 } Options;
 
+/* What --help says of the command about to run. The strings are kept. */
+void options_describe(const char *operands, const char *summary);
+
 /*
  * Takes the common options and the command's `own` (or NULL) out of argv, whose first word is the
  * command's name, and answers --help. A "--" is removed too. On a mistake it prints the error.
  */
 bool options_parse(Options *options, const GOptionEntry *own, int *argc, char ***argv);
+
+/* The same, but the first word that is no option ends the options, as another program's follow. */
+bool options_parse_leading(Options *options, int *argc, char ***argv);
 void options_clear(Options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 

@@ -1,0 +1,19 @@
+/* A command's end of the control socket. Calls block. */
+#pragma once
+
+#include "base/json.h"
+
+#include <stdbool.h>
+
+typedef struct ControlClient ControlClient;
+
+/* Fails with ERROR_UNREACHABLE if no proxy runs on that state folder. */
+ControlClient *control_connect(const char *state, GError **error);
+void control_disconnect(ControlClient *client);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ControlClient, control_disconnect)
+
+/*
+ * Takes over `arguments`, an object or NULL, and returns what the handler replied. Its refusal is
+ * ERROR_INVALID, and a proxy that has gone is ERROR_UNREACHABLE.
+ */
+json_t *control_ask(ControlClient *client, const char *command, json_t *arguments, GError **error);

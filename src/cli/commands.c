@@ -1,0 +1,25 @@
+#include "cli/commands.h"
+
+#include <stdio.h>
+
+int command_fail(int status, const GError *error)
+{
+    g_auto(GStrv) lines = g_strsplit(error->message, "\n", -1);
+
+    for (char **line = lines; *line; line++)
+        if (**line)
+            fprintf(stderr, "weir: %s\n", *line);
+    return status;
+}
+
+int command_misused(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    g_autofree char *mistake = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    fprintf(stderr, "weir: %s; see `%s --help`\n", mistake, g_get_prgname());
+    return EXIT_USAGE;
+}

@@ -1,0 +1,24 @@
+/*
+ * A command's use of a proxy: starts one if none runs, and keeps it running until closed.
+ *
+ * Overlapping sessions share a proxy. One that a session started exits after the last of them.
+ */
+#pragma once
+
+#include "admin/client.h"
+#include "cli/options.h"
+
+typedef struct {
+    char *address; /* to connect to: "127.0.0.1:9347" or "[::1]:9347" */
+    ControlClient *control;
+} Session;
+
+/*
+ * Forks, so call it before starting a thread or libcurl. `config` is what `options` led to, and
+ * its token is the proxy's: a running proxy with another config is an error.
+ */
+Session *session_open(const Options *options, Config *config, GError **error);
+
+/* The last session waits for its proxy to exit. A session also ends when its process dies. */
+void session_close(Session *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_close)
