@@ -7,6 +7,6 @@ typedef struct {
     char text[32];
 } DateText;
 
-/* `now` settles the century of a two-digit year. */
+/* `now` settles the century of a two-digit year. NULL, like any other non-date, gives false. */
 bool date_parse(const char *text, WallTime now, WallTime *time);
 DateText date_format(WallTime time);

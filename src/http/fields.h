@@ -69,6 +69,8 @@ typedef struct {
     uint64_t present; /* a bit for each FieldId */
 } Fields;
 
+#define FIELD_BIT(id) (UINT64_C(1) << (id))
+
 FieldId field_identify(Text name);
 
 /* A list in the caller's storage whose text is borrowed. It is never edited or cleared. */
@@ -76,6 +78,7 @@ Fields fields_borrowing(Field *storage, unsigned capacity);
 bool fields_borrow(Fields *fields, Text name, Text value); /* false when full */
 
 void fields_add(Fields *fields, const char *name, const char *value);
+void fields_add_text(Fields *fields, Text name, Text value);
 void fields_add_printf(Fields *fields, const char *name, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 void fields_set(Fields *fields, const char *name, const char *value);
@@ -92,6 +95,24 @@ static inline bool fields_have(const Fields *fields, FieldId id)
 /* The first value, or NULL. */
 const char *fields_get(const Fields *fields, FieldId id);
 const char *fields_find(const Fields *fields, const char *name);
+
+/* Removes each field for which `matches` is true, in one pass. */
+void fields_remove_if(Fields *fields, bool (*matches)(const Field *field, const void *data),
+                      const void *data);
+
+/* Walks the comma-separated members of a field, across all its lines. */
+typedef struct {
+    const Fields *fields;
+    FieldId id;
+    unsigned next;
+    Text rest;
+} Members;
+
+Members fields_members(const Fields *fields, FieldId id);
+bool members_next(Members *members, Text *member);
+
+/* Whether `word` is a member, whatever its letter case. */
+bool fields_have_member(const Fields *fields, FieldId id, const char *word);
 
 /* RFC 9110 7.6.1: the fixed hop-by-hop fields, and those that Connection names. */
 void fields_remove_hop_by_hop(Fields *fields);

@@ -13,7 +13,7 @@ typedef struct {
     Digest body; /* unkeyed, so never stored as it is; zero if there is no body */
 } Request;
 
-/* A request on a worker's stack borrows all its text. These copies own theirs. */
+/* A request on a worker's stack borrows all its text. These own theirs. `fields` may be NULL. */
 Request *request_copy(const Request *request);
 Request *request_new(const char *method, const char *url, const Fields *fields, GError **error);
 void request_free(Request *request);

@@ -41,5 +41,12 @@ char *url_format(const Url *url);
 /* Resolves a Location or the like (RFC 3986 section 5). NULL if it is no http(s) URL. */
 char *url_resolve(const Url *base, const char *reference);
 
-/* Takes the next name[=value] off the front of `query`, undecoded. False at the end. */
+/*
+ * Takes the next name[=value] off the front of `query`, undecoded. False at the end. The whole
+ * parameter runs from the start of `name` to the end of `value`.
+ */
 bool url_next_parameter(Text *query, Text *name, Text *value);
+
+/* These undo percent-escapes. They leave "+", and a "%" that starts no escape, as they are. */
+bool url_equal_decoded(Text a, Text b);
+char *url_decode(Text text);
