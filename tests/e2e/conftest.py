@@ -1,0 +1,63 @@
+"""The fixtures. Whatever they start is stopped, and checked, when the test ends."""
+
+import contextlib
+import itertools
+
+import pytest
+
+from harness import Authority, Origin, Weir
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    """The authority of TLS origins. weir trusts it given f"upstream-ca = {authority.pem}"."""
+    return Authority(tmp_path_factory.mktemp("authority"))
+
+
+@pytest.fixture
+def make_weir(tmp_path):
+    """make_weir(config, ...) gives a Weir that is not yet started."""
+    numbers = itertools.count()
+
+    def close(weir):
+        print(f"--- log of {weir.folder.name}\n{weir.log[-8000:]}")  # shown if the test fails
+        weir.close()
+
+    def make(config=None, **options):
+        weir = Weir(tmp_path / f"weir{next(numbers)}", config, **options)
+        stack.callback(close, weir)
+        return weir
+
+    with contextlib.ExitStack() as stack:
+        yield make
+
+
+@pytest.fixture
+def start_weir(make_weir):
+    """start_weir(config, ...) gives a Weir that is listening."""
+    return lambda config=None, **options: make_weir(config, **options).start()
+
+
+@pytest.fixture
+def make_origin(authority, make_weir):
+    """
+    make_origin(host, port, tls) gives an Origin; `tls` is True or a context. Origins close
+    before weir is stopped, so that it has no hanging fetch to drain.
+    """
+    def make(host="127.0.0.1", port=0, tls=None):
+        origin = Origin(host, port, authority.server_context() if tls is True else tls)
+        stack.callback(origin.close)
+        return origin
+
+    with contextlib.ExitStack() as stack:
+        yield make
+
+
+@pytest.fixture
+def origin(make_origin):
+    return make_origin()
+
+
+@pytest.fixture
+def tls_origin(make_origin):
+    return make_origin(tls=True)
