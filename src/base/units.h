@@ -5,6 +5,8 @@
 
 #include <glib.h>
 
+enum { UNITS_MAX_DAYS = 3650, UNITS_MAX_TEBIBYTES = 1024 };
+
 /* "250ms", "1h30m", "5 min" or "0". Any other bare number is an error that asks for the unit. */
 bool units_parse_span(const char *text, Span *span, GError **error);
 
@@ -16,6 +18,6 @@ typedef struct {
     char text[32];
 } UnitsText;
 
-/* "4m51s", "250ms", "forever". */
+/* "4m51s", "250ms", "forever". From a minute up, milliseconds are left off. */
 UnitsText units_format_span(Span span);
 UnitsText units_format_size(int64_t size);
