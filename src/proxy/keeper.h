@@ -6,7 +6,9 @@
 #pragma once
 
 #include "http/request.h"
+#include "policy/journal.h"
 #include "policy/rulebook.h"
+#include "policy/turn.h"
 #include "sys/loop.h"
 
 typedef struct Keeper Keeper;
@@ -16,27 +18,19 @@ typedef struct Ticket Ticket;
 Keeper *keeper_open(Loop *loop, const char *state, const char *database, Rulebook *rulebook,
                     bool clock_trusted, GError **error);
 
+/*
+ * A keeper that reads the ledger once and changes nothing, for when no proxy runs. It serves only
+ * for keeper_forecast(), keeper_explain(), keeper_report() and keeper_trouble().
+ */
+Keeper *keeper_peek(const char *state, const char *database, Rulebook *rulebook, bool clock_trusted,
+                    GError **error);
+
 /* Usage, holds and queues carry over. */
 void keeper_reload(Keeper *keeper, Rulebook *rulebook, bool clock_trusted);
 
 /* All tickets have been ended or cancelled. Writes down what is still in hand. */
 void keeper_free(Keeper *keeper);
-
-typedef enum {
-    TURN_NOW,
-    TURN_BUSY, /* behind requests in flight or queued, with no interval or quota to wait out */
-    TURN_INTERVAL,
-    TURN_QUOTA,
-    TURN_HELD,       /* by a refusal, a rate-limit header, `weir hold` or a damaged ledger */
-    TURN_PAUSED,     /* the host could not be reached a moment ago */
-    TURN_HALTED,     /* until `weir release` */
-    TURN_UNRECORDED, /* the ledger or database cannot record a send, or there are too many gates */
-} TurnKind;
-
-typedef struct {
-    TurnKind kind;
-    Span wait; /* the least it can be, queue included; SPAN_FOREVER when halted */
-} Turn;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Keeper, keeper_free)
 
 /* When a client's request would go if it were queued now. */
 Turn keeper_forecast(Keeper *keeper, const Request *request);
@@ -63,9 +57,6 @@ void ticket_promote(Ticket *ticket); /* a client now waits for it */
 Turn ticket_forecast(Ticket *ticket);
 void ticket_cancel(Ticket *ticket); /* frees it */
 
-/* What the conditions of the route made of an answer. The keeper knows 429 and 503 itself. */
-typedef enum { REBUKE_NONE, REBUKE_REFUSAL, REBUKE_HALT } Rebuke;
-
 /*
  * Shows the keeper an answer's head, once, so that it can hold the gate. Returns whether the answer
  * is a refusal or a halt. Such a hold binds at once, even on tickets about to get their `go`.
@@ -75,11 +66,33 @@ bool ticket_observe(Ticket *ticket, int status, const Fields *fields, Rebuke reb
 /* Calls `done` once all holds so far would outlive a crash, or cannot be made to. */
 void keeper_when_recorded(Keeper *keeper, LoopCall done, void *data);
 
-typedef enum {
-    ENDING_ANSWERED, /* a response head came, and the exchange is over */
-    ENDING_LOST,     /* bytes may have left, but no head came */
-    ENDING_UNSENT,   /* provably no byte left; the host is paused for a moment */
-} Ending;
-
 /* Frees the ticket. */
 void ticket_end(Ticket *ticket, Ending ending);
+
+/* GateReport, by name: every API's gate, then those of other hosts that are not idle. */
+GPtrArray *keeper_report(Keeper *keeper);
+
+/* What ails the ledger at present, as a clause, or NULL. */
+const char *keeper_trouble(const Keeper *keeper);
+
+/* JournalLine, oldest first: the last few that this process wrote. */
+GPtrArray *keeper_recent(Keeper *keeper);
+
+/*
+ * Holds a gate for `span`, or until released if that is SPAN_FOREVER. `gate` is an API's name, a
+ * host[:port] or a URL. Both return the gate's name; keeper_when_recorded() tells when it is safe.
+ */
+char *keeper_hold(Keeper *keeper, const char *gate, Span span, GError **error);
+
+/*
+ * Lifts a gate's holds, and what was assumed of it after damage; of every gate, if `gate` is NULL.
+ * Sends that are on record still count.
+ */
+char *keeper_release(Keeper *keeper, const char *gate, GError **error);
+
+/*
+ * JournalLine, oldest first: the last `limit` of the gate (NULL for all). It reads the ledger
+ * itself and may block, so it is for a command's own process, whether or not a proxy runs.
+ */
+GPtrArray *keeper_read_journal(const char *state, const char *database, const Rulebook *rulebook,
+                               const char *gate, unsigned limit, GError **error);
