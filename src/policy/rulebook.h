@@ -1,7 +1,8 @@
 /* The APIs and rules of a config, and which of them govern a URL. Never changed once built. */
 #pragma once
 
-#include "http/url.h"
+#include "base/pool.h"
+#include "policy/index.h"
 #include "policy/settings.h"
 
 typedef struct {
@@ -9,12 +10,14 @@ typedef struct {
     GPtrArray *urls; /* Url */
     Limits limits;
     GPtrArray *routes; /* Route: one for each rule that can apply, in order, then one with none */
+    MatchIndex *index; /* of those rules */
 } Api;
 
 typedef struct {
     char *name;
     char *match; /* as written; names the rule in the ledger */
-    char *file;
+    const Match *pattern;
+    const char *file;
     unsigned line;
     Limits limits; /* only its own, to be stacked on the API's */
 } Rule;
@@ -32,12 +35,26 @@ typedef struct {
 
 typedef struct Rulebook Rulebook;
 
+/*
+ * Building. A rulebook starts empty, and its pool owns all that is put into it. Each Api comes with
+ * its routes and is given its index; the one without a name must be among them.
+ */
+Rulebook *rulebook_new(void);
+Pool *rulebook_pool(Rulebook *rulebook);
+void rulebook_add(Rulebook *rulebook, Api *api);
+
+/* The one port that an API's URL claims, or 0 for all that no other API does. */
+uint16_t api_claimed_port(const Url *url);
+
 /* Counted atomically. What a rulebook returns lives as long as it does. */
 Rulebook *rulebook_ref(Rulebook *rulebook);
 void rulebook_unref(Rulebook *rulebook);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rulebook, rulebook_unref)
 
-/* Never NULL. On the path of every hit: allocates nothing, and stays quick with many rules. */
+/*
+ * Never NULL. On the path of every hit: stays quick with many rules, and allocates only for a URL
+ * of several kilobytes.
+ */
 const Route *rulebook_route(const Rulebook *rulebook, const Url *url);
 
 /* Never NULL: a host that no API claims gets the defaults. */
