@@ -2,13 +2,19 @@
 #pragma once
 
 #include "base/json.h"
-
-#include <stdbool.h>
+#include "base/time.h"
+#include "sys/files.h"
 
 typedef struct ControlClient ControlClient;
 
 /* Fails with ERROR_UNREACHABLE if no proxy runs on that state folder. */
 ControlClient *control_connect(const char *state, GError **error);
+
+/* Takes over a connected socket. */
+ControlClient *control_client_new(Descriptor fd);
+
+/* Says that no more calls will come, and waits at most `patience` for the proxy to hang up. */
+void control_leave(ControlClient *client, Span patience);
 void control_disconnect(ControlClient *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ControlClient, control_disconnect)
 

@@ -1,12 +1,13 @@
 /*
  * The control socket: how commands reach a running proxy. Everything runs on the loop's thread.
  *
- * To add a command, write a ControlHandler and give it a line in the table of cli/server.c.
+ * To add a command, write a ControlHandler and give it a line in the table of cli/instance.c.
  */
 #pragma once
 
 #include "base/json.h"
 #include "proxy/proxy.h"
+#include "sys/files.h"
 
 typedef struct Control Control;
 typedef struct ControlCall ControlCall;
@@ -25,3 +26,24 @@ typedef struct {
 /* Takes over `result`. Both end the call, and are safe if its client has gone. */
 void control_reply(ControlCall *call, json_t *result);
 void control_fail(ControlCall *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Counts the call's connection as a session, for as long as it stays open. */
+void control_attach(ControlCall *call);
+
+/* The `owner` that control_new() was given. */
+void *control_owner(const ControlCall *call);
+
+/* `deserted` (or NULL) is called with `owner` when the last session ends. */
+Control *control_new(Proxy *proxy, const ControlCommand *commands, LoopCall deserted, void *owner);
+
+/* `folder` is the state folder, which the caller owns and keeps open. */
+bool control_listen(Control *control, Descriptor folder, GError **error);
+
+/* Takes over a connected socket as a session. */
+void control_adopt(Control *control, Descriptor fd);
+
+/* Takes no more connections, and no more calls on those it has. */
+void control_stop(Control *control);
+
+/* The last session's connection stays open until now, so that it can wait for the proxy's end. */
+void control_free(Control *control);

@@ -14,12 +14,13 @@ int command_fail(int status, const GError *error)
 
 int command_misused(const char *format, ...)
 {
+    const char *command = g_get_prgname();
     va_list arguments;
 
     va_start(arguments, format);
     g_autofree char *mistake = g_strdup_vprintf(format, arguments);
     va_end(arguments);
 
-    fprintf(stderr, "weir: %s; see `%s --help`\n", mistake, g_get_prgname());
+    fprintf(stderr, "weir: %s; see `%s --help`\n", mistake, command ? command : "weir");
     return EXIT_USAGE;
 }

@@ -19,6 +19,15 @@ typedef struct {
  */
 Session *session_open(const Options *options, Config *config, GError **error);
 
-/* The last session waits for its proxy to exit. A session also ends when its process dies. */
+/* The same, but fails with ERROR_UNREACHABLE rather than start a proxy. */
+Session *session_join(const Config *config, GError **error);
+
+/*
+ * The last session waits for its proxy to exit, unless a fetch in flight makes that slow. A session
+ * also ends when its process dies.
+ */
 void session_close(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_close)
+
+/* Where to reach a proxy that listens on `addresses`, an array of strings: loopback if it can. */
+char *session_choose_address(const json_t *addresses);
