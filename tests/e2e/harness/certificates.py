@@ -55,9 +55,10 @@ class Authority:
     def _sign(self, name, key, days, names):
         today = datetime.datetime.now(datetime.timezone.utc)
         is_root = names is None
+        common_name = "test root" if is_root else names[0][:64]
         builder = (
             x509.CertificateBuilder(
-                _subject("test root"), _subject(f"test {name}"), key.public_key(),
+                _subject("test root"), _subject(common_name), key.public_key(),
                 x509.random_serial_number(), today - 30 * DAY, today + days * DAY)
             .add_extension(x509.BasicConstraints(is_root, None), critical=True)
             .add_extension(_usage(is_root), critical=True)

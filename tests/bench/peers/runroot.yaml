@@ -1,0 +1,13 @@
+prefix: /usr
+exec_prefix: /usr
+bindir: /usr/bin
+sbindir: /usr/sbin
+includedir: /usr/include
+libdir: /usr/lib/trafficserver
+libexecdir: /usr/lib/trafficserver/modules
+sysconfdir: @FOLDER@
+datadir: @FOLDER@
+localstatedir: @FOLDER@
+runtimedir: @FOLDER@
+logdir: @FOLDER@
+cachedir: @FOLDER@
