@@ -14,3 +14,13 @@ Entry *entry_new(Copy copy, Spool *body);
 Entry *entry_ref(Entry *entry);
 void entry_unref(Entry *entry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Entry, entry_unref)
+
+/* Takes a reference to the body, and packs the copy's fields, which stay the caller's, in one
+ * block. */
+Entry *entry_pack(const Copy *copy, Spool *body);
+
+/* An equal entry in as little memory as may be. Its body is closed. */
+Entry *entry_compact(const Entry *entry);
+
+/* The memory that a packed entry takes, with its body and the allocator's share. */
+size_t entry_footprint(const Entry *entry);
