@@ -2,58 +2,53 @@
 
 #include "http/syntax.h"
 
-#define NAME(literal)                \
-    {                                \
-        literal, sizeof(literal) - 1 \
-    }
-
 static const Text names[FIELD_ID_COUNT] = {
-    [FIELD_ACCEPT] = NAME("Accept"),
-    [FIELD_ACCEPT_ENCODING] = NAME("Accept-Encoding"),
-    [FIELD_ACCEPT_LANGUAGE] = NAME("Accept-Language"),
-    [FIELD_AGE] = NAME("Age"),
-    [FIELD_AUTHORIZATION] = NAME("Authorization"),
-    [FIELD_CACHE_CONTROL] = NAME("Cache-Control"),
-    [FIELD_CACHE_STATUS] = NAME("Cache-Status"),
-    [FIELD_CONNECTION] = NAME("Connection"),
-    [FIELD_CONTENT_ENCODING] = NAME("Content-Encoding"),
-    [FIELD_CONTENT_LENGTH] = NAME("Content-Length"),
-    [FIELD_CONTENT_LOCATION] = NAME("Content-Location"),
-    [FIELD_CONTENT_RANGE] = NAME("Content-Range"),
-    [FIELD_CONTENT_TYPE] = NAME("Content-Type"),
-    [FIELD_COOKIE] = NAME("Cookie"),
-    [FIELD_DATE] = NAME("Date"),
-    [FIELD_ETAG] = NAME("ETag"),
-    [FIELD_EXPECT] = NAME("Expect"),
-    [FIELD_EXPIRES] = NAME("Expires"),
-    [FIELD_HOST] = NAME("Host"),
-    [FIELD_IF_MATCH] = NAME("If-Match"),
-    [FIELD_IF_MODIFIED_SINCE] = NAME("If-Modified-Since"),
-    [FIELD_IF_NONE_MATCH] = NAME("If-None-Match"),
-    [FIELD_IF_RANGE] = NAME("If-Range"),
-    [FIELD_IF_UNMODIFIED_SINCE] = NAME("If-Unmodified-Since"),
-    [FIELD_KEEP_ALIVE] = NAME("Keep-Alive"),
-    [FIELD_LAST_MODIFIED] = NAME("Last-Modified"),
-    [FIELD_LINK] = NAME("Link"),
-    [FIELD_LOCATION] = NAME("Location"),
-    [FIELD_MAX_FORWARDS] = NAME("Max-Forwards"),
-    [FIELD_ORIGIN] = NAME("Origin"),
-    [FIELD_PRAGMA] = NAME("Pragma"),
-    [FIELD_PROXY_AUTHORIZATION] = NAME("Proxy-Authorization"),
-    [FIELD_PROXY_CONNECTION] = NAME("Proxy-Connection"),
-    [FIELD_RANGE] = NAME("Range"),
-    [FIELD_REFERER] = NAME("Referer"),
-    [FIELD_RETRY_AFTER] = NAME("Retry-After"),
-    [FIELD_SEC_FETCH_SITE] = NAME("Sec-Fetch-Site"),
-    [FIELD_SET_COOKIE] = NAME("Set-Cookie"),
-    [FIELD_TE] = NAME("TE"),
-    [FIELD_TRANSFER_ENCODING] = NAME("Transfer-Encoding"),
-    [FIELD_UPGRADE] = NAME("Upgrade"),
-    [FIELD_USER_AGENT] = NAME("User-Agent"),
-    [FIELD_VARY] = NAME("Vary"),
-    [FIELD_VIA] = NAME("Via"),
-    [FIELD_WEIR_TOKEN] = NAME("Weir-Token"),
-    [FIELD_WEIR_WAIT] = NAME("Weir-Wait"),
+    [FIELD_ACCEPT] = TEXT("Accept"),
+    [FIELD_ACCEPT_ENCODING] = TEXT("Accept-Encoding"),
+    [FIELD_ACCEPT_LANGUAGE] = TEXT("Accept-Language"),
+    [FIELD_AGE] = TEXT("Age"),
+    [FIELD_AUTHORIZATION] = TEXT("Authorization"),
+    [FIELD_CACHE_CONTROL] = TEXT("Cache-Control"),
+    [FIELD_CACHE_STATUS] = TEXT("Cache-Status"),
+    [FIELD_CONNECTION] = TEXT("Connection"),
+    [FIELD_CONTENT_ENCODING] = TEXT("Content-Encoding"),
+    [FIELD_CONTENT_LENGTH] = TEXT("Content-Length"),
+    [FIELD_CONTENT_LOCATION] = TEXT("Content-Location"),
+    [FIELD_CONTENT_RANGE] = TEXT("Content-Range"),
+    [FIELD_CONTENT_TYPE] = TEXT("Content-Type"),
+    [FIELD_COOKIE] = TEXT("Cookie"),
+    [FIELD_DATE] = TEXT("Date"),
+    [FIELD_ETAG] = TEXT("ETag"),
+    [FIELD_EXPECT] = TEXT("Expect"),
+    [FIELD_EXPIRES] = TEXT("Expires"),
+    [FIELD_HOST] = TEXT("Host"),
+    [FIELD_IF_MATCH] = TEXT("If-Match"),
+    [FIELD_IF_MODIFIED_SINCE] = TEXT("If-Modified-Since"),
+    [FIELD_IF_NONE_MATCH] = TEXT("If-None-Match"),
+    [FIELD_IF_RANGE] = TEXT("If-Range"),
+    [FIELD_IF_UNMODIFIED_SINCE] = TEXT("If-Unmodified-Since"),
+    [FIELD_KEEP_ALIVE] = TEXT("Keep-Alive"),
+    [FIELD_LAST_MODIFIED] = TEXT("Last-Modified"),
+    [FIELD_LINK] = TEXT("Link"),
+    [FIELD_LOCATION] = TEXT("Location"),
+    [FIELD_MAX_FORWARDS] = TEXT("Max-Forwards"),
+    [FIELD_ORIGIN] = TEXT("Origin"),
+    [FIELD_PRAGMA] = TEXT("Pragma"),
+    [FIELD_PROXY_AUTHORIZATION] = TEXT("Proxy-Authorization"),
+    [FIELD_PROXY_CONNECTION] = TEXT("Proxy-Connection"),
+    [FIELD_RANGE] = TEXT("Range"),
+    [FIELD_REFERER] = TEXT("Referer"),
+    [FIELD_RETRY_AFTER] = TEXT("Retry-After"),
+    [FIELD_SEC_FETCH_SITE] = TEXT("Sec-Fetch-Site"),
+    [FIELD_SET_COOKIE] = TEXT("Set-Cookie"),
+    [FIELD_TE] = TEXT("TE"),
+    [FIELD_TRANSFER_ENCODING] = TEXT("Transfer-Encoding"),
+    [FIELD_UPGRADE] = TEXT("Upgrade"),
+    [FIELD_USER_AGENT] = TEXT("User-Agent"),
+    [FIELD_VARY] = TEXT("Vary"),
+    [FIELD_VIA] = TEXT("Via"),
+    [FIELD_WEIR_TOKEN] = TEXT("Weir-Token"),
+    [FIELD_WEIR_WAIT] = TEXT("Weir-Wait"),
 };
 
 /* An open hash table of the names, so that a hit spends one comparison or none on each field. */
@@ -156,6 +151,13 @@ void fields_set(Fields *fields, const char *name, const char *value)
     fields_remove_if(fields, is_replaced_by, &fields->items[fields->count - 1]);
 }
 
+void fields_replace_value(Fields *fields, unsigned index, const char *value)
+{
+    fields_add(fields, fields->items[index].name.data, value);
+    field_release(&fields->items[index]);
+    fields->items[index] = fields->items[--fields->count];
+}
+
 static bool is_named(const Field *field, const void *name)
 {
     return text_is(field->name, name);
@@ -183,6 +185,16 @@ void fields_remove_if(Fields *fields, bool (*matches)(const Field *field, const 
         }
     }
     fields->count = kept;
+}
+
+static bool is_among(const Field *field, const void *bits)
+{
+    return *(const uint64_t *)bits & FIELD_BIT(field->id);
+}
+
+void fields_remove_known(Fields *fields, uint64_t bits)
+{
+    fields_remove_if(fields, is_among, &bits);
 }
 
 Fields fields_copy(const Fields *fields)
@@ -250,7 +262,7 @@ bool fields_have_member(const Fields *fields, FieldId id, const char *word)
     return false;
 }
 
-static bool is_hop_by_hop(const Field *field, const void *connection)
+bool field_is_hop_by_hop(const Field *field)
 {
     const uint64_t fixed = FIELD_BIT(FIELD_CONNECTION) | FIELD_BIT(FIELD_KEEP_ALIVE) |
                            FIELD_BIT(FIELD_TE) | FIELD_BIT(FIELD_TRANSFER_ENCODING) |
@@ -258,7 +270,12 @@ static bool is_hop_by_hop(const Field *field, const void *connection)
 
     /* Every Proxy- field is meant for the next proxy alone (RFC 9111 3.1), bar RFC 9209's. */
     return (fixed & FIELD_BIT(field->id)) ||
-           (syntax_has_prefix(field->name, "Proxy-") && !text_is(field->name, "Proxy-Status")) ||
+           (syntax_has_prefix(field->name, "Proxy-") && !text_is(field->name, "Proxy-Status"));
+}
+
+static bool ends_at_this_hop(const Field *field, const void *connection)
+{
+    return field_is_hop_by_hop(field) ||
            fields_have_member(connection, FIELD_CONNECTION, field->name.data);
 }
 
@@ -269,5 +286,5 @@ void fields_remove_hop_by_hop(Fields *fields)
     for (unsigned i = 0; i < fields->count; i++)
         if (fields->items[i].id == FIELD_CONNECTION)
             fields_add_text(&connection, fields->items[i].name, fields->items[i].value);
-    fields_remove_if(fields, is_hop_by_hop, &connection);
+    fields_remove_if(fields, ends_at_this_hop, &connection);
 }

@@ -82,7 +82,9 @@ void fields_add_text(Fields *fields, Text name, Text value);
 void fields_add_printf(Fields *fields, const char *name, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 void fields_set(Fields *fields, const char *name, const char *value);
+void fields_replace_value(Fields *fields, unsigned index, const char *value);
 void fields_remove(Fields *fields, const char *name);
+void fields_remove_known(Fields *fields, uint64_t bits); /* of FIELD_BIT() */
 Fields fields_copy(const Fields *fields);
 void fields_clear(Fields *fields);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fields, fields_clear)
@@ -113,6 +115,9 @@ bool members_next(Members *members, Text *member);
 
 /* Whether `word` is a member, whatever its letter case. */
 bool fields_have_member(const Fields *fields, FieldId id, const char *word);
+
+/* Whether the field is for the next hop alone, whatever Connection says. */
+bool field_is_hop_by_hop(const Field *field);
 
 /* RFC 9110 7.6.1: the fixed hop-by-hop fields, and those that Connection names. */
 void fields_remove_hop_by_hop(Fields *fields);

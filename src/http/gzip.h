@@ -5,11 +5,17 @@
 
 #include <sys/types.h>
 
+/* Past this many bytes, output may be at most this many times the input. */
+enum { GUNZIP_FREE_SIZE = 256 << 20, GUNZIP_RATIO_LIMIT = 200 };
+
 typedef struct Gunzip Gunzip;
 
 /* Whether a response's Content-Encoding is exactly gzip. */
 bool gzip_is_used(const Fields *response);
 bool gzip_is_accepted(const Fields *request);
+
+/* Whether a request offers a coding that weir cannot undo. */
+bool gzip_has_rivals(const Fields *request);
 
 Gunzip *gunzip_new(void);
 void gunzip_free(Gunzip *gunzip);

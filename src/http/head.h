@@ -3,6 +3,8 @@
 
 #include "http/fields.h"
 
+enum { HEAD_SIZE_LIMIT = 24 << 10, HEAD_FIELD_LIMIT = 256 };
+
 /* Starts all zero. */
 typedef struct {
     int status;

@@ -42,7 +42,6 @@ void request_free(Request *request)
 
 bool request_is_safe(const Request *request)
 {
-    return request_is(request, "GET") || request_is(request, "HEAD") ||
-           request_is(request, "OPTIONS") || request_is(request, "TRACE") ||
-           request_is(request, "QUERY");
+    return request_is_read(request) || request_is(request, "OPTIONS") ||
+           request_is(request, "TRACE") || request_is(request, "QUERY");
 }

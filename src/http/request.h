@@ -24,5 +24,10 @@ static inline bool request_is(const Request *request, const char *method)
     return strcmp(request->method, method) == 0;
 }
 
+static inline bool request_is_read(const Request *request)
+{
+    return request_is(request, "GET") || request_is(request, "HEAD");
+}
+
 /* RFC 9110 9.2.1; an unknown method is unsafe. */
 bool request_is_safe(const Request *request);

@@ -32,11 +32,12 @@ Text syntax_unquote(Text text)
     return text;
 }
 
-bool syntax_has_prefix(Text text, const char *prefix)
+bool syntax_contains(Text text, const char *word)
 {
-    size_t size = strlen(prefix);
-
-    return text.size >= size && g_ascii_strncasecmp(text.data, prefix, size) == 0;
+    for (; text.size > 0; text = (Text){text.data + 1, text.size - 1})
+        if (syntax_has_prefix(text, word))
+            return true;
+    return false;
 }
 
 bool syntax_split(Text text, char separator, Text *before, Text *after)

@@ -5,6 +5,12 @@
 
 #include <stdint.h>
 
+/* An initialiser for a Text. */
+#define TEXT(literal)                \
+    {                                \
+        literal, sizeof(literal) - 1 \
+    }
+
 bool syntax_is_token(Text text);
 
 /* Without spaces and tabs at either end. */
@@ -13,8 +19,22 @@ Text syntax_trim(Text text);
 /* Without its double quotes, if it has them. Backslashes stay. */
 Text syntax_unquote(Text text);
 
-/* Ignores ASCII letter case. */
-bool syntax_has_prefix(Text text, const char *prefix);
+/* Unlike g_ascii_tolower(), this costs no call. */
+static inline char syntax_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c | ' ' : c);
+}
+
+/* These two ignore ASCII letter case. */
+static inline bool syntax_has_prefix(Text text, const char *prefix)
+{
+    for (size_t i = 0; prefix[i]; i++)
+        if (i == text.size || syntax_lower(text.data[i]) != syntax_lower(prefix[i]))
+            return false;
+    return true;
+}
+
+bool syntax_contains(Text text, const char *word);
 
 /* Splits at the first `separator`. Without one, returns false and all is `before`. */
 bool syntax_split(Text text, char separator, Text *before, Text *after);

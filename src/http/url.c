@@ -47,7 +47,7 @@ static bool parse_name(Text text, char *host, GError **error)
         if (!g_ascii_isalnum(c) && c != '-' && c != '_' && (c != '.' || previous == '.'))
             return error_set(error, ERROR_INVALID, "the URL's host is not a valid name%s",
                              c & 0x80 ? "; write it in its xn-- form" : "");
-        host[i] = previous = (char)(g_ascii_isupper(c) ? c | ' ' : c);
+        host[i] = previous = syntax_lower(c);
     }
     host[text.size] = '\0';
     if (previous == '.')
@@ -278,6 +278,25 @@ bool url_equal_decoded(Text a, Text b)
         if (next_decoded(&a) != next_decoded(&b))
             return false;
     return a.size == b.size;
+}
+
+/* The next letter of a parameter's name, or -1 where it ends or a subscript begins. */
+static int next_of_stem(Text *name)
+{
+    int c = name->size > 0 ? (unsigned char)syntax_lower(next_decoded(name)) : '[';
+
+    return c == '[' ? -1 : c == '+' ? ' ' : c;
+}
+
+int url_compare_names(Text a, Text b)
+{
+    int left, right;
+
+    do {
+        left = next_of_stem(&a);
+        right = next_of_stem(&b);
+    } while (left == right && left >= 0);
+    return left - right;
 }
 
 char *url_decode(Text text)

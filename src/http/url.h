@@ -50,3 +50,9 @@ bool url_next_parameter(Text *query, Text *name, Text *value);
 /* These undo percent-escapes. They leave "+", and a "%" that starts no escape, as they are. */
 bool url_equal_decoded(Text a, Text b);
 char *url_decode(Text text);
+
+/*
+ * Orders parameters' names. Those that some server would take for one name are equal: "a", "A",
+ * "%61" and "a[b]".
+ */
+int url_compare_names(Text a, Text b);

@@ -9,7 +9,8 @@ bool redaction_is_credential_header(Text name, const Settings *settings);
 /* The URL as it may be stored, logged and shown. */
 char *redaction_url(const Url *url, const Settings *settings);
 
-/* Every credential of a request as it goes upstream, in each spelling an answer may echo. */
+/* Every credential (a string) of a request as it goes upstream, in each spelling an answer may
+ * echo. */
 GPtrArray *redaction_credentials(const Request *request, const Route *route);
 
 /* The same for those that weir added, which the client never knew. */
