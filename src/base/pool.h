@@ -7,6 +7,7 @@ typedef struct Pool Pool;
 
 Pool *pool_new(void);
 void pool_free(Pool *pool);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pool, pool_free)
 
 /* Returns `thing`, which may be NULL. */
 void *pool_keep(Pool *pool, void *thing, GDestroyNotify destroy);
