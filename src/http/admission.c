@@ -1,27 +1,15 @@
 #include "http/admission.h"
 
 #include "base/error.h"
-
-/* RFC 9110 5.6.2. */
-static bool is_token(Text text)
-{
-    static const uint64_t allowed[4] = {0x03ff6cfa00000000, 0x57ffffffc7fffffe};
-
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned char c = (unsigned char)text.data[i];
-        if (!(allowed[c >> 6] >> (c & 63) & 1))
-            return false;
-    }
-    return text.size > 0;
-}
+#include "http/syntax.h"
 
 static bool check_field(const Field *field, uint64_t *seen, GError **error)
 {
-    const uint64_t single = UINT64_C(1) << FIELD_HOST | UINT64_C(1) << FIELD_CONTENT_LENGTH |
-                            UINT64_C(1) << FIELD_TRANSFER_ENCODING;
-    uint64_t bit = UINT64_C(1) << field->id;
+    const uint64_t single = FIELD_BIT(FIELD_HOST) | FIELD_BIT(FIELD_CONTENT_LENGTH) |
+                            FIELD_BIT(FIELD_TRANSFER_ENCODING);
+    uint64_t bit = FIELD_BIT(field->id);
 
-    if (field->id == FIELD_OTHER && !is_token(field->name))
+    if (field->id == FIELD_OTHER && !syntax_is_token(field->name))
         return error_set(error, ERROR_INVALID,
                          "a header's name is empty, or has a space or another character that "
                          "names may not have");
@@ -60,7 +48,7 @@ bool admission_check(const char *method, const Fields *fields, int64_t *length, 
 {
     uint64_t seen = 0;
 
-    if (!is_token(text_of(method)))
+    if (!syntax_is_token(text_of(method)))
         return error_set(error, ERROR_INVALID, "the method is not a valid name");
     for (unsigned i = 0; i < fields->count; i++)
         if (!check_field(&fields->items[i], &seen, error))

@@ -43,12 +43,15 @@ static void on_hang_up(void *client, uint32_t events G_GNUC_UNUSED)
     client_doom(client);
 }
 
-void client_suspend(Client *client)
+bool client_suspend(Client *client)
 {
+    if (client->is_doomed)
+        return false;
     MHD_suspend_connection(client->connection);
     client->is_suspended = true;
     client->hang_up =
         loop_watch(client->daemon->server->loop, client->fd, EPOLLRDHUP, on_hang_up, client);
+    return true;
 }
 
 void client_resume(Client *client)

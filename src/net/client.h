@@ -40,8 +40,8 @@ void client_reply(Client *client, Reply *reply);
 /* In the middle of a request's body, when no usual reply can be sent: sends this, and closes. */
 void client_abort(Client *client, const char *response);
 
-/* A suspended client that hangs up is still noticed. */
-void client_suspend(Client *client);
+/* A suspended client that hangs up is still noticed. False if it is already being closed. */
+bool client_suspend(Client *client);
 void client_resume(Client *client);
 
 bool client_uses_tls(const Client *client);

@@ -106,7 +106,7 @@ void multi_add(Multi *multi, CURL *easy)
 {
     curl_multi_add_handle(multi->handle, easy);
     /* libcurl may not report a timer that falls in the same millisecond as the one before. */
-    timer_at(&multi->timer, (MonoTime){0});
+    timer_soon(&multi->timer);
 }
 
 void multi_remove(Multi *multi, CURL *easy)

@@ -21,7 +21,7 @@ static Reply *reply_new(int status, struct MHD_Response *response)
 Reply *reply_from_memory(int status, Text body, GDestroyNotify release, void *data)
 {
     return reply_new(status, MHD_create_response_from_buffer_with_free_callback_cls(
-                                 body.size, body.data, release, data));
+                                 body.size, (void *)body.data, release, data));
 }
 
 Reply *reply_from_reader(int status, int64_t length, ReplyReader read, GDestroyNotify release,

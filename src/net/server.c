@@ -111,8 +111,7 @@ static void on_daemon_ready(void *daemon, uint32_t events G_GNUC_UNUSED)
 
 void daemon_wake(Daemon *daemon)
 {
-    if (!daemon->turn.place)
-        timer_at(&daemon->turn, (MonoTime){0});
+    timer_soon(&daemon->turn);
 }
 
 static void daemon_stop(Daemon *daemon)

@@ -76,7 +76,7 @@ static void pump_both(void *data)
     if (up == PUMP_FAILED || down == PUMP_FAILED || (tunnel->client.ended && tunnel->origin.ended))
         tunnel_close(tunnel);
     else if (up == PUMP_MORE || down == PUMP_MORE)
-        timer_at(&tunnel->more, (MonoTime){0});
+        timer_soon(&tunnel->more);
 }
 
 static void on_ready(void *tunnel, uint32_t events G_GNUC_UNUSED)

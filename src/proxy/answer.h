@@ -13,6 +13,7 @@
     X(NOT_FOUND, 404, "http_request_error", "Not found")                             \
     X(METHOD, 405, "http_request_error", "Method not allowed")                       \
     X(PROXY_TOKEN, 407, "http_request_denied", "Token needed")                       \
+    X(POLL_CANCELLED, 410, "proxy_internal_response", "Poll cancelled")              \
     X(BODY_TOO_LARGE, 413, "http_request_error", "Request body too large")           \
     X(TARGET_TOO_LONG, 414, "http_request_error", "Request target too long")         \
     X(GATE_SHUT, 429, "http_request_denied", "The gate is shut")                     \
@@ -51,6 +52,7 @@ typedef struct {
     Problem problem;
     bool is_whole;   /* the client's conditionals, range and codings are still to be applied */
     bool is_refusal; /* the origin's */
+    int64_t length;  /* of a body that is still arriving, or -1 */
     Span age, ttl;   /* from the cache */
     const char *forwarded; /* why the origin was asked (RFC 9211's fwd), or NULL; static */
     int forwarded_status;  /* what it said, or 0 */
@@ -63,6 +65,12 @@ Answer *answer_page(int status, const char *content_type, Text body);
 
 /* The detail names the cause and the remedy, and must hold no secret. */
 Answer *answer_problem(Problem problem, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* A stored copy, fresh or not. */
+Answer *answer_from_cache(Entry *entry, Span age, Span ttl);
+
+/* RFC 9209's name for a problem. */
+const char *problem_type(Problem problem);
 
 /* A problem's detail, for a log or another message. */
 char *answer_detail(const Answer *answer);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "net/origin.h"
 #include "proxy/answer.h"
 #include "proxy/keeper.h"
 #include "store/cache.h"
@@ -40,6 +41,24 @@ Waiter *dispatch_fetch(Dispatch *dispatch, const Order *order, Answered answered
 /* No answer will come. A fetch that no one else wants is dropped if it has not been sent. */
 void waiter_cancel(Waiter *waiter);
 
+/* TURN_NOW unless the waiter's fetch is queued at its gate. */
+Turn waiter_forecast(Waiter *waiter);
+
+/* Opens the ledger and the cache. `listeners` must outlive it. */
+Dispatch *dispatch_open(Loop *loop, Config *config, const GPtrArray *listeners, GError **error);
+void dispatch_reload(Dispatch *dispatch, Config *config);
+
+/* Turns away what has not been sent, now and from now on. */
+void dispatch_drain(Dispatch *dispatch);
+bool dispatch_is_busy(const Dispatch *dispatch);
+
+/* Every waiter has been answered or cancelled. Abandons the fetches in flight. */
+void dispatch_free(Dispatch *dispatch);
+
+/* How this proxy signs Via, so that it knows a request that comes round again. Any thread. */
+const char *dispatch_via(const Dispatch *dispatch);
+
+Origins *dispatch_origins(const Dispatch *dispatch);
 Loop *dispatch_loop(const Dispatch *dispatch);
 Config *
 dispatch_config(const Dispatch *dispatch); /* the current one; take a reference to keep it */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "net/authority.h"
-#include "proxy/dispatch.h"
+#include "proxy/poller.h"
 
 typedef struct Proxy Proxy;
 
@@ -28,4 +28,5 @@ void proxy_free(Proxy *proxy);
 /* "127.0.0.1:9347" or "[::1]:9347" for each listener, with the port it really has. */
 const GPtrArray *proxy_addresses(const Proxy *proxy);
 Dispatch *proxy_dispatch(const Proxy *proxy);
+Poller *proxy_poller(const Proxy *proxy);
 Authority *proxy_authority(const Proxy *proxy);

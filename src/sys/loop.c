@@ -79,10 +79,15 @@ Loop *loop_new(GError **error)
     return g_steal_pointer(&loop);
 }
 
-void loop_free(Loop *loop)
+void loop_flush(Loop *loop)
 {
     while (make_posted_calls(loop))
         continue;
+}
+
+void loop_free(Loop *loop)
+{
+    loop_flush(loop);
     g_clear_pointer(&loop->bell_watch, loop_unwatch);
     g_clear_pointer(&loop->alarm_watch, loop_unwatch);
     close(loop->alarm);
@@ -207,6 +212,12 @@ void timer_at(Timer *timer, MonoTime due)
 void timer_after(Timer *timer, Span delay)
 {
     timer_at(timer, mono_add(clock_mono(), delay));
+}
+
+void timer_soon(Timer *timer)
+{
+    if (!timer->place || timer->due.us != 0)
+        timer_at(timer, (MonoTime){0});
 }
 
 void timer_stop(Timer *timer)

@@ -17,7 +17,10 @@ typedef void (*LoopReady)(void *data, uint32_t events);
 
 Loop *loop_new(GError **error);
 
-/* Makes the calls still posted first, since they may own memory. */
+/* Makes the calls that are still posted, and those that they post, without running the loop. */
+void loop_flush(Loop *loop);
+
+/* Flushes first, since posted calls may own memory. */
 void loop_free(Loop *loop);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Loop, loop_free)
 
@@ -47,7 +50,8 @@ static inline Timer timer_new(Loop *loop, LoopCall call, void *data)
     return (Timer){.loop = loop, .call = call, .data = data};
 }
 
-/* Both replace an earlier setting. */
+/* These replace an earlier setting. */
 void timer_at(Timer *timer, MonoTime due);
 void timer_after(Timer *timer, Span delay);
+void timer_soon(Timer *timer); /* on the loop's next turn */
 void timer_stop(Timer *timer);
