@@ -17,6 +17,7 @@ EXTRA_DIST =
 CLEANFILES =
 
 include src/sources.am
+include src/admin/page.am
 include tests/unit/unit.am
 include tests/sim/sim.am
 include tests/fuzz/fuzz.am

@@ -18,6 +18,13 @@ static const Command commands[] = {
     {"run", command_run, "[--] COMMAND [ARGUMENT...]",
      "Run a command with its HTTP and HTTPS requests going through weir"},
     {"env", command_env, NULL, "Print the variables that send a shell's requests through weir"},
+    {"status", command_status, NULL, "Show the gates, quotas, queues, polls and calls saved"},
+    {"log", command_log, "[API|HOST]", "Show the requests and holds in the ledger"},
+    {"purge", command_purge, "URL|PATTERN|API", "Forget cached copies"},
+    {"hold", command_hold, "API|HOST [DURATION]", "Shut a gate for a time, or until released"},
+    {"release", command_release, "API|HOST", "Lift a gate's holds"},
+    {"cancel", command_cancel, "NUMBER|ID|URL", "Stop a poll"},
+    {"reload", command_reload, NULL, "Have the running proxy read its config again"},
 };
 
 static void print_usage(FILE *stream)

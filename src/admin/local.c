@@ -1,6 +1,36 @@
 #include "admin/local.h"
 
+#include "admin/metrics.h"
+#include "admin/page.h"
+#include "admin/status.h"
 #include "sys/clock.h"
+
+static Answer *answer_status_page(Proxy *proxy G_GNUC_UNUSED)
+{
+    g_autofree char *html = page_html();
+    g_autofree char *policy = page_security_policy();
+    Answer *answer = answer_page(200, "text/html; charset=utf-8", text_of(html));
+
+    fields_add(&answer->extra, "Content-Security-Policy", policy);
+    fields_add(&answer->extra, "Referrer-Policy", "no-referrer"); /* its URL may hold the token */
+    return answer;
+}
+
+static Answer *answer_status(Proxy *proxy)
+{
+    g_autoptr(json_t) status = status_of_proxy(proxy);
+    g_autofree char *text = json_dumps(status, JSON_COMPACT | JSON_DIGITS);
+
+    return answer_page(200, "application/json", text_of(text));
+}
+
+static Answer *answer_metrics(Proxy *proxy)
+{
+    g_autoptr(json_t) status = status_of_proxy(proxy);
+    g_autofree char *text = metrics_format(status);
+
+    return answer_page(200, METRICS_CONTENT_TYPE, text_of(text));
+}
 
 static Answer *answer_authority(Proxy *proxy)
 {
@@ -16,6 +46,9 @@ static const struct {
     const char *path;
     Answer *(*answer)(Proxy *proxy);
 } pages[] = {
+    {"/", answer_status_page},
+    {"/_weir/status", answer_status},
+    {"/_weir/metrics", answer_metrics},
     {"/_weir/ca.pem", answer_authority},
 };
 

@@ -7,7 +7,7 @@
 
 void message_append(GString *output, json_t *message)
 {
-    char *line = json_dumps(message, JSON_COMPACT);
+    char *line = json_dumps(message, JSON_COMPACT | JSON_DIGITS);
 
     g_string_append(output, line);
     g_string_append_c(output, '\n');

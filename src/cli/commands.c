@@ -24,3 +24,9 @@ int command_misused(const char *format, ...)
     fprintf(stderr, "weir: %s; see `%s --help`\n", mistake, command ? command : "weir");
     return EXIT_USAGE;
 }
+
+void command_print_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_DIGITS);
+    putchar('\n');
+}

@@ -1,7 +1,7 @@
 /* The commands. Each takes the words from its own name on, and returns the exit status. */
 #pragma once
 
-#include <glib.h>
+#include "base/json.h"
 
 enum {
     EXIT_FAILED = 1, /* the command could not do its job */
@@ -29,3 +29,6 @@ int command_fail(int status, const GError *error);
 
 /* Prints a mistake in the arguments and where to find help, and returns EXIT_USAGE. */
 int command_misused(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Prints what --json asks for. */
+void command_print_json(const json_t *value);

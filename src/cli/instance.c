@@ -1,7 +1,8 @@
 #include "cli/instance.h"
 
-#include "admin/control.h"
+#include "admin/actions.h"
 #include "admin/local.h"
+#include "admin/status.h"
 #include "base/log.h"
 #include "sys/clock.h"
 #include "sys/service.h"
@@ -58,33 +59,24 @@ static void answer_reload(ControlCall *call, Proxy *proxy G_GNUC_UNUSED,
         control_fail(call, "%s\nnothing was changed", error->message);
         return;
     }
-
-    json_t *warnings = json_array();
-    for (unsigned i = 0; i < config->warnings->len; i++)
-        json_array_append_new(warnings, json_text(config->warnings->pdata[i]));
-    control_reply(call,
-                  json_pack("{s:o, s:o}", "file", json_text(config->path), "warnings", warnings));
+    control_reply(call, json_pack("{s:o, s:o}", "file", json_text(config->path), "warnings",
+                                  json_texts(config->warnings)));
 }
 
-/* Replies with the proxy's addresses, and holds it running if asked to. */
+/* Starts a session, and replies with the proxy's addresses. */
 static void answer_join(ControlCall *call, Proxy *proxy, json_t *arguments)
 {
     const Config *config = dispatch_config(proxy_dispatch(proxy));
-    const GPtrArray *addresses = proxy_addresses(proxy);
 
-    if (g_strcmp0(json_string_value(json_object_get(arguments, "config")), config->fingerprint)) {
+    if (g_strcmp0(json_get_text(arguments, "config"), config->fingerprint) != 0) {
         control_fail(call,
                      "the proxy running on %s has other settings (from %s); give this command the "
                      "same -c and -o, or run `weir reload` if the file has changed",
                      config->state, config->path ? config->path : "no file");
         return;
     }
-
-    json_t *listed = json_array();
-    for (unsigned i = 0; i < addresses->len; i++)
-        json_array_append_new(listed, json_text(addresses->pdata[i]));
     control_attach(call);
-    control_reply(call, listed);
+    control_reply(call, json_texts(proxy_addresses(proxy)));
 }
 
 static void answer_authority(ControlCall *call, Proxy *proxy, json_t *arguments G_GNUC_UNUSED)
@@ -100,8 +92,13 @@ static void answer_authority(ControlCall *call, Proxy *proxy, json_t *arguments 
 
 static const ControlCommand commands[] = {
     {"authority", answer_authority},
+    {"cancel", actions_answer_cancel},
+    {"hold", actions_answer_hold},
     {"join", answer_join},
+    {"purge", actions_answer_purge},
+    {"release", actions_answer_release},
     {"reload", answer_reload},
+    {"status", status_answer},
     {NULL, NULL},
 };
 
@@ -174,6 +171,7 @@ bool instance_run(const Options *options, Config *config, Descriptor folder, Des
         return false;
     umask(077);
     files_raise_limit();
+    status_mark_start();
     log_warnings(config);
     instance.proxy = proxy_open(loop, config, local_answer, error);
     if (!instance.proxy)

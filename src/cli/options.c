@@ -64,6 +64,25 @@ bool options_parse_leading(Options *options, int *argc, char ***argv)
     return parse(options, NULL, true, argc, argv);
 }
 
+bool options_parse_choice(Options *options, const char *all_help, int argc, char **argv,
+                          const char **operand)
+{
+    gboolean all = false;
+    const GOptionEntry own[] = {
+        {"all", 0, 0, G_OPTION_ARG_NONE, &all, all_help, NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+
+    if (!options_parse(options, own, &argc, &argv))
+        return false;
+    if (argc != (all ? 1 : 2)) {
+        command_misused("give either one %s or --all", help_operands);
+        return false;
+    }
+    *operand = all ? NULL : argv[1];
+    return true;
+}
+
 void options_clear(Options *options)
 {
     g_free(options->file);

@@ -22,8 +22,18 @@ bool options_parse(Options *options, const GOptionEntry *own, int *argc, char **
 
 /* The same, but the first word that is no option ends the options, as another program's follow. */
 bool options_parse_leading(Options *options, int *argc, char ***argv);
+
+/* For a command that takes either one operand or --all, which leaves `operand` NULL. */
+bool options_parse_choice(Options *options, const char *all_help, int argc, char **argv,
+                          const char **operand);
 void options_clear(Options *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 
 /* Finds and reads the file afresh. The error's message has a line for each mistake. */
 Config *options_load_config(const Options *options, GError **error);
+
+/* For commands that send nothing: a key or token that names an unset variable is no mistake. */
+Config *options_load_outline(const Options *options, GError **error);
+
+/* Only the state folder, whatever else is wrong with the file. */
+char *options_find_state(const Options *options, GError **error);

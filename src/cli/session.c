@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/instance.h"
-#include "sys/clock.h"
+#include "cli/owner.h"
 #include "sys/service.h"
 #include "sys/state.h"
 
@@ -13,11 +13,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-enum {
-    OWNER_PATIENCE_SECONDS = 120, /* with a proxy that is starting or draining */
-    EXIT_PATIENCE_SECONDS = 2,
-    MAX_LOG_SIZE = 1024 * 1024,
-};
+enum { EXIT_PATIENCE_SECONDS = 2, MAX_LOG_SIZE = 1024 * 1024 };
 
 char *session_choose_address(const json_t *addresses)
 {
@@ -52,12 +48,19 @@ static Session *join(ControlClient *client, const Config *config, GError **error
     return session;
 }
 
+/* A socket in a folder that others can write to might be anyone's. */
+static bool is_private(const char *state, GError **error)
+{
+    g_auto(Descriptor) folder = state_open(state, error);
+
+    return folder >= 0;
+}
+
 Session *session_join(const Config *config, GError **error)
 {
-    /* A socket in a folder that others can write to might be anyone's. */
-    g_auto(Descriptor) folder = state_open(config->state, error);
-
-    return folder < 0 ? NULL : join(control_connect(config->state, error), config, error);
+    if (!is_private(config->state, error))
+        return NULL;
+    return join(control_connect(config->state, error), config, error);
 }
 
 static char *prepare_log(const char *state)
@@ -107,39 +110,30 @@ static ControlClient *start_proxy(const Options *options, Config *config, Descri
     return side < 0 ? NULL : control_client_new(g_steal_fd(&ours));
 }
 
-/* Fails with ERROR_BUSY while the folder's owner is still starting, or already draining. */
-static Session *join_or_start(const Options *options, Config *config, GError **error)
-{
-    Session *session = session_join(config, error);
-
-    if (!g_error_matches(*error, WEIR_ERROR, ERROR_UNREACHABLE))
-        return session;
-    g_clear_error(error);
-
-    Descriptor folder = state_claim(config->state, error);
-    if (folder < 0)
-        return NULL;
-
-    ControlClient *client = start_proxy(options, config, folder, error);
-    descriptor_close(folder);
-    return join(client, config, error);
-}
-
 Session *session_open(const Options *options, Config *config, GError **error)
 {
-    MonoTime deadline = mono_add(clock_mono(), span_seconds(OWNER_PATIENCE_SECONDS));
-
-    for (Span pause = span_millis(1);; pause = span_min(span_add(pause, pause), span_millis(50))) {
+    if (!is_private(config->state, error))
+        return NULL;
+    for (;;) {
+        g_auto(Owner) owner = OWNER_NONE;
         g_autoptr(GError) failure = NULL;
-        Session *session = join_or_start(options, config, &failure);
 
-        if (session)
-            return session;
-        if (!g_error_matches(failure, WEIR_ERROR, ERROR_BUSY) || clock_mono().us > deadline.us) {
-            g_propagate_error(error, g_steal_pointer(&failure));
+        if (!owner_find(&owner, config->state, error))
             return NULL;
+        if (!owner.proxy) {
+            ControlClient *started = start_proxy(options, config, owner.folder, error);
+
+            owner_clear(&owner);
+            return join(started, config, error);
         }
-        g_usleep((gulong)pause.us);
+
+        /* A proxy may lose its last session just as this one arrives. */
+        Session *session = join(g_steal_pointer(&owner.proxy), config, &failure);
+        if (!g_error_matches(failure, WEIR_ERROR, ERROR_UNREACHABLE)) {
+            if (failure)
+                g_propagate_error(error, g_steal_pointer(&failure));
+            return session;
+        }
     }
 }
 
