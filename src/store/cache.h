@@ -10,6 +10,8 @@
 #include "store/entry.h"
 #include "sys/loop.h"
 
+enum { CACHE_VARIANT_LIMIT = 128 }; /* copies of one URL; past it the oldest goes */
+
 typedef struct Cache Cache;
 
 typedef struct {

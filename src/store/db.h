@@ -13,7 +13,16 @@
 
 typedef struct Db Db;
 
-typedef enum { DB_READ, DB_WRITE } DbMode; /* writing creates the file, with mode 0600 */
+typedef enum {
+    DB_READ,
+    DB_WRITE, /* creates the file, with mode 0600 */
+    /*
+     * Likewise, and locks other processes out. Transactions then make no system call for locks, and
+     * there is no mapped -shm file that could be cut short under us or find no room.
+     */
+    DB_OWN,
+    DB_PEEK, /* reads what another process owns, at the risk of seeing it torn */
+} DbMode;
 
 /* `setup` is SQL to run first, such as pragmas, or NULL. */
 Db *db_open(const char *path, DbMode mode, const char *setup, GError **error);
