@@ -21,7 +21,8 @@ void change_free(Change *change)
 
 void change_prepare(Change *change)
 {
-    if (change->record.head)
+    /* What echoes one caller's credentials cannot be sealed for a caller who has none. */
+    if (change->record.head || (change->confidential && change->credentials->len == 0))
         return;
 
     bool seal = change->confidential || seal_is_needed(change->credentials, change->entry);

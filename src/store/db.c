@@ -74,18 +74,24 @@ Db *db_open(const char *path, DbMode mode, const char *setup, GError **error)
 {
     static GOnce configured = G_ONCE_INIT;
     g_autoptr(Db) db = g_new0(Db, 1);
-    int flags =
-        SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE |
-        (mode == DB_WRITE ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
+    bool writes = mode == DB_WRITE || mode == DB_OWN;
+    int flags = SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE |
+                (writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY);
+    const char *vfs = mode == DB_OWN ? "unix-excl" : mode == DB_PEEK ? "unix-none" : NULL;
 
     g_once(&configured, configure_library, NULL);
     db->path = g_strdup(path);
     db->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
-    if (mode == DB_WRITE)
+    if (writes)
         create_privately(path);
-    if (!check(db, sqlite3_open_v2(path, &db->handle, flags, NULL), error))
+    if (!check(db, sqlite3_open_v2(path, &db->handle, flags, vfs), error))
         return NULL;
     sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
+    if (mode == DB_PEEK) {
+        sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+        if (!db_script(db, "PRAGMA locking_mode = EXCLUSIVE", error))
+            return NULL;
+    }
     if (setup && !db_script(db, setup, error))
         return NULL;
     return g_steal_pointer(&db);
