@@ -1,6 +1,7 @@
 #include "policy/poll.h"
 
 #include "http/syntax.h"
+#include "policy/redaction.h"
 
 #define VIEW_FIELDS                                                          \
     (FIELD_BIT(FIELD_IF_MATCH) | FIELD_BIT(FIELD_IF_MODIFIED_SINCE) |        \
@@ -39,6 +40,9 @@ Request *poll_first_request(const Request *request)
     Request whole = *request;
     g_auto(Fields) fields = fields_copy(&request->fields);
 
+    fields_remove_hop_by_hop(&fields);
+    fields_remove(&fields, "Proxy-Authorization");
+    fields_remove(&fields, "Weir-Token");
     if (request_is(request, "HEAD"))
         whole.method = "GET";
     if (request_is(&whole, "GET"))
@@ -79,6 +83,15 @@ static PollStep last_step(const Settings *settings, const PollTry *try)
     return (PollStep){.kind = done && !try->is_refusal ? STEP_DONE : STEP_UNEXPECTED};
 }
 
+static Span retry_after(const PollTry *try)
+{
+    const char *text = fields_get(try->answer->fields, FIELD_RETRY_AFTER);
+    int64_t seconds = 0;
+
+    return text && syntax_parse_number(text_of(text), &seconds) ? span_seconds(MIN(seconds, 86400))
+                                                                : SPAN_ZERO;
+}
+
 PollStep poll_step(const Rulebook *rulebook, const Route *route, const PollTry *try)
 {
     const Settings *settings = &route->settings;
@@ -95,9 +108,33 @@ PollStep poll_step(const Rulebook *rulebook, const Route *route, const PollTry *
     }
     return (PollStep){
         .kind = try->tries < settings->poll_limit ? STEP_AGAIN : STEP_EXHAUSTED,
-        .pause = span_max(settings->poll_every, try->retry_after),
+        .pause = span_max(settings->poll_every, retry_after(try)),
         .job = g_steal_pointer(&job),
     };
+}
+
+static bool has_secret(const Rulebook *rulebook, const Request *request, bool path_counts)
+{
+    const Route *route = rulebook_route(rulebook, &request->url);
+    Request judged = *request;
+
+    if (!path_counts)
+        judged.url.path = text_of("/");
+
+    g_autoptr(GPtrArray) all = redaction_credentials(&judged, route);
+    g_autoptr(GPtrArray) added = redaction_added_secrets(route);
+    g_autofree char *url = url_format(&request->url);
+
+    /* One that the config replaces never goes upstream, but is in the request all the same. */
+    for (unsigned i = 0; i < request->fields.count; i++)
+        if (redaction_is_credential_header(request->fields.items[i].name, &route->settings))
+            return true;
+    return all->len > added->len || redaction_occurs(added, text_of(url));
+}
+
+bool poll_has_secret(const Rulebook *rulebook, const Request *request, const Request *job)
+{
+    return has_secret(rulebook, request, true) || (job && has_secret(rulebook, job, false));
 }
 
 Span poll_pause_left(Span pause, Moment began, Moment now)

@@ -39,7 +39,7 @@ typedef struct {
     unsigned tries; /* so far, this one included */
     const Evidence *answer;
     bool is_refusal;
-    Span retry_after; /* 0 if the answer gives none */
+    WallTime now;
 } PollTry;
 
 typedef enum {
@@ -64,6 +64,12 @@ PollStep poll_step(const Rulebook *rulebook, const Route *route, const PollTry *
  * can serve every client that joins.
  */
 Request *poll_first_request(const Request *request);
+
+/*
+ * Whether a poll's requests hold a credential, other than those that the config adds. The name of
+ * the job (which may be NULL) does not count as one, however random it looks.
+ */
+bool poll_has_secret(const Rulebook *rulebook, const Request *request, const Request *job);
 
 /* What is left of a pause, by the clock that is least likely to cut it short. */
 Span poll_pause_left(Span pause, Moment began, Moment now);

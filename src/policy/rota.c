@@ -1,8 +1,10 @@
 #include "policy/rota.h"
 
+#define LONG_AGO ((MonoTime){-SPAN_FOREVER.us})
+
 Rota rota_new(void)
 {
-    return (Rota){.places = g_sequence_new(NULL), .last = {-SPAN_FOREVER.us}};
+    return (Rota){.places = g_sequence_new(NULL), .last = LONG_AGO};
 }
 
 void rota_clear(Rota *rota)
@@ -43,15 +45,20 @@ bool rota_next(const Rota *rota, MonoTime *when)
     return true;
 }
 
-void *rota_take(Rota *rota, MonoTime now)
+void *rota_due(const Rota *rota, MonoTime now)
 {
     MonoTime when;
 
-    if (!rota_next(rota, &when) || when.us > now.us)
-        return NULL;
+    return rota_next(rota, &when) && when.us <= now.us ? first_place(rota)->owner : NULL;
+}
 
-    RotaPlace *place = first_place(rota);
+void rota_take(Rota *rota, RotaPlace *place, MonoTime now)
+{
     rota_leave(place);
     rota->last = now;
-    return place->owner;
+}
+
+void rota_return(Rota *rota)
+{
+    rota->last = LONG_AGO;
 }

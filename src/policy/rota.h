@@ -33,5 +33,9 @@ void rota_leave(RotaPlace *place);
 /* When the next turn begins. False if no one waits for one. */
 bool rota_next(const Rota *rota, MonoTime *when);
 
-/* The owner whose turn has come, who thereby leaves the rota, or NULL. */
-void *rota_take(Rota *rota, MonoTime now);
+/* The owner whose turn has come, or NULL. It may take the turn, or enter again for later. */
+void *rota_due(const Rota *rota, MonoTime now);
+void rota_take(Rota *rota, RotaPlace *place, MonoTime now);
+
+/* The last turn was not used, so the next need not wait for a step. */
+void rota_return(Rota *rota);

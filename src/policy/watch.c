@@ -8,6 +8,9 @@
 #define JITTER_LEAST span_seconds(1)
 #define JITTER_RANGE span_seconds(3)
 
+/* An age is read from two clocks, so it places a moment only roughly. */
+#define AGE_ERROR span_millis(500)
+
 #define RETRY_FIRST span_seconds(5)
 #define RETRY_LONGEST span_hours(1)
 
@@ -51,15 +54,19 @@ Span watch_period(const Route *route, Crowd crowd)
 }
 
 /* Counted from when the last fetch was sent, as are the next two. */
-static Span pattern_pause(const Schedule *schedule, const WatchFacts *facts, WallTime now,
-                          double chance)
+static Span pattern_pause(const Schedule *schedule, Span period, const WatchFacts *facts,
+                          WallTime now, double chance)
 {
-    Span lifetime = span_max(facts->freshness->lifetime, SPAN_ZERO);
+    Span lifetime = facts->freshness->lifetime;
+
+    if (lifetime.us <= 0) /* inside a range with no throttle */
+        return span_max(period, JITTER_LEAST);
+
     WallTime stale = wall_add(now, span_subtract(lifetime, facts->age));
-    bool at_moment = schedule_predates(schedule, (WallTime){stale.us - 1}, stale);
+    WallTime before = {stale.us - AGE_ERROR.us}, after = wall_add(stale, AGE_ERROR);
     Span jitter = {JITTER_LEAST.us + (int64_t)(chance * (double)JITTER_RANGE.us)};
 
-    return at_moment ? span_add(lifetime, jitter) : lifetime;
+    return schedule_predates(schedule, before, after) ? span_add(lifetime, jitter) : lifetime;
 }
 
 /* Failures must not eat the quota, nor make the watch sleep through the pattern's next moment. */
@@ -93,7 +100,7 @@ Span watch_delay(const Settings *settings, Span period, const WatchFacts *facts,
     if (settings->fresh != FRESH_SCHEDULED)
         pause = steady_pause(period, facts->freshness);
     else if (facts->freshness != NULL)
-        pause = pattern_pause(settings->schedule, facts, now, chance);
+        pause = pattern_pause(settings->schedule, period, facts, now, chance);
     else
         pause = retry_pause(settings->schedule, period, facts, now);
     return span_max(span_subtract(pause, facts->age), SPAN_ZERO);

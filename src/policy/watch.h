@@ -10,6 +10,9 @@
 #include "http/request.h"
 #include "policy/freshness.h"
 
+/* Until a reader has lent its own. Some origins refuse a request that has none. */
+#define USER_AGENT "weir/" PACKAGE_VERSION
+
 /* The time between fetches where no limit and no pattern gives one. */
 #define WATCH_DEFAULT_PERIOD span_minutes(1)
 

@@ -17,6 +17,9 @@ typedef struct PollWaiter PollWaiter;
 /* Resumes the stored polls. Damage and a full disk are survived; a newer format is an error. */
 Poller *poller_open(Dispatch *dispatch, const char *state, GError **error);
 
+/* For a drain: starts no more requests, but still records the answers to those that have left. */
+void poller_stop(Poller *poller);
+
 /* Every waiter has been answered or cancelled. Unfinished polls go on after the next open. */
 void poller_free(Poller *poller);
 
@@ -31,6 +34,13 @@ PollWaiter *poller_fetch(Poller *poller, const Order *order, const char *base, A
 /* No answer will come. The poll goes on, unless it has sent nothing and no one else wants it. */
 void poll_waiter_cancel(PollWaiter *waiter);
 
+/*
+ * A client may get a poll's result from the cache, and must not later collect it a second time.
+ * While the first is true (any thread may ask), hits on routes that poll are passed to the second.
+ */
+bool poller_awaits_hits(const Poller *poller);
+void poller_note_hit(Poller *poller, const Request *request);
+
 /* Answers a request for anything under POLLER_PATH. */
 Answer *poller_serve(Poller *poller, const Request *request, const char *base);
 
@@ -44,5 +54,6 @@ json_t *poller_list(const Poller *poller);
 /*
  * Cancels the unfinished polls that `which` names, and returns how many there were. It is a number
  * from the list, an ID, a poll's own URL, or the URL that was asked for. NULL names them all.
+ * The results of finished ones are given up, so that the same request starts anew.
  */
 unsigned poller_cancel(Poller *poller, const char *which);
