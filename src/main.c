@@ -18,6 +18,8 @@ static const Command commands[] = {
     {"run", command_run, "[--] COMMAND [ARGUMENT...]",
      "Run a command with its HTTP and HTTPS requests going through weir"},
     {"env", command_env, NULL, "Print the variables that send a shell's requests through weir"},
+    {"get", command_get, "URL", "Fetch a URL through the gate, and print the body"},
+    {"watch", command_watch, "URL", "Print each new answer of a URL, as often as is safe"},
     {"status", command_status, NULL, "Show the gates, quotas, queues, polls and calls saved"},
     {"log", command_log, "[API|HOST]", "Show the requests and holds in the ledger"},
     {"purge", command_purge, "URL|PATTERN|API", "Forget cached copies"},

@@ -8,16 +8,11 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509_STORE, X509_STORE_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509_STORE_CTX, X509_STORE_CTX_free)
 
-/* Each test has a folder of its own, which GLib removes. */
-static const char *state(void)
-{
-    g_assert_cmpint(g_mkdir_with_parents(g_get_user_data_dir(), 0700), ==, 0);
-    return g_get_user_data_dir();
-}
+static char *state; /* a new folder for each test */
 
 static char *path_of(const char *name)
 {
-    return g_build_filename(state(), name, NULL);
+    return g_build_filename(state, name, NULL);
 }
 
 static WallTime day(int number)
@@ -48,7 +43,7 @@ static bool is_accepted(const Leaf *leaf, const char *root_pem, const char *host
 
 static void test_leaves_name_their_host_and_no_other(void)
 {
-    g_autoptr(Authority) authority = authority_new(state());
+    g_autoptr(Authority) authority = authority_new(state);
     g_autofree char *root = authority_pem(authority, day(0), NULL);
     g_autofree char *label = g_strnfill(63, 'a');
     g_autofree char *long_name = g_strjoin(".", label, label, label, "example", NULL);
@@ -68,7 +63,7 @@ static void test_leaves_name_their_host_and_no_other(void)
 
 static void test_a_leaf_is_renewed_well_before_it_expires(void)
 {
-    g_autoptr(Authority) authority = authority_new(state());
+    g_autoptr(Authority) authority = authority_new(state);
     g_autofree char *root = authority_pem(authority, day(0), NULL);
 
     for (int today = 0; today < 400; today += 7) {
@@ -83,7 +78,7 @@ static void test_a_leaf_is_renewed_well_before_it_expires(void)
 
 static void test_a_renewed_root_suits_clients_of_the_old_one(void)
 {
-    g_autoptr(Authority) authority = authority_new(state());
+    g_autoptr(Authority) authority = authority_new(state);
     g_autofree char *old = authority_pem(authority, day(0), NULL);
     g_autoptr(Leaf) leaf = authority_leaf(authority, "a.example", day(3600), NULL);
     g_autofree char *path = path_of("ca.pem");
@@ -97,9 +92,9 @@ static void test_a_renewed_root_suits_clients_of_the_old_one(void)
 
 static void test_the_root_is_kept_and_can_be_rebuilt(void)
 {
-    g_autoptr(Authority) first = authority_new(state());
-    g_autoptr(Authority) second = authority_new(state());
-    g_autoptr(Authority) third = authority_new(state());
+    g_autoptr(Authority) first = authority_new(state);
+    g_autoptr(Authority) second = authority_new(state);
+    g_autoptr(Authority) third = authority_new(state);
     g_autofree char *made = authority_pem(first, day(0), NULL);
     g_autofree char *read = authority_pem(second, day(1), NULL);
     g_autofree char *path = path_of("ca.pem");
@@ -113,7 +108,7 @@ static void test_the_root_is_kept_and_can_be_rebuilt(void)
 
 static void test_a_damaged_key_is_reported_and_left_alone(void)
 {
-    g_autoptr(Authority) authority = authority_new(state());
+    g_autoptr(Authority) authority = authority_new(state);
     g_autofree char *path = path_of("ca.key");
     g_autofree char *contents = NULL;
     g_autoptr(GError) error = NULL;
@@ -127,7 +122,7 @@ static void test_a_damaged_key_is_reported_and_left_alone(void)
 
 static void test_the_least_recently_used_leaf_is_dropped(void)
 {
-    g_autoptr(Authority) authority = authority_new(state());
+    g_autoptr(Authority) authority = authority_new(state);
     g_autoptr(Leaf) busy = authority_leaf(authority, "busy.example", day(0), NULL);
     g_autoptr(Leaf) idle = authority_leaf(authority, "idle.example", day(0), NULL);
 
@@ -143,14 +138,33 @@ static void test_the_least_recently_used_leaf_is_dropped(void)
     g_assert_true(minted_anew != idle);
 }
 
+static void run_in_new_folder(const void *test)
+{
+    state = g_dir_make_tmp("weir-XXXXXX", NULL);
+
+    g_autofree char *key = path_of("ca.key");
+    g_autofree char *root = path_of("ca.pem");
+    ((GTestFunc)test)();
+    g_remove(key);
+    g_remove(root);
+    g_assert_cmpint(g_rmdir(state), ==, 0); /* so no draft was left behind */
+    g_clear_pointer(&state, g_free);
+}
+
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
-    g_test_add_func("/authority/hosts", test_leaves_name_their_host_and_no_other);
-    g_test_add_func("/authority/leaf-renewal", test_a_leaf_is_renewed_well_before_it_expires);
-    g_test_add_func("/authority/root-renewal", test_a_renewed_root_suits_clients_of_the_old_one);
-    g_test_add_func("/authority/root-kept", test_the_root_is_kept_and_can_be_rebuilt);
-    g_test_add_func("/authority/damaged-key", test_a_damaged_key_is_reported_and_left_alone);
-    g_test_add_func("/authority/bound", test_the_least_recently_used_leaf_is_dropped);
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_data_func("/authority/hosts", test_leaves_name_their_host_and_no_other,
+                         run_in_new_folder);
+    g_test_add_data_func("/authority/leaf-renewal", test_a_leaf_is_renewed_well_before_it_expires,
+                         run_in_new_folder);
+    g_test_add_data_func("/authority/root-renewal",
+                         test_a_renewed_root_suits_clients_of_the_old_one, run_in_new_folder);
+    g_test_add_data_func("/authority/root-kept", test_the_root_is_kept_and_can_be_rebuilt,
+                         run_in_new_folder);
+    g_test_add_data_func("/authority/damaged-key", test_a_damaged_key_is_reported_and_left_alone,
+                         run_in_new_folder);
+    g_test_add_data_func("/authority/bound", test_the_least_recently_used_leaf_is_dropped,
+                         run_in_new_folder);
     return g_test_run();
 }
