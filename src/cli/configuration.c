@@ -12,9 +12,6 @@
 
 #define SUFFIX ".conf"
 
-Config *options_load_outline(const Options *options, GError **error);
-char *options_find_state(const Options *options, GError **error);
-
 /* Reads one byte past the limit, for the parser to refuse. A pipe will do for a file. */
 static GBytes *read_file(const char *path, GError **error)
 {

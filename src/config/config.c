@@ -1,24 +1,23 @@
 #include "config/config.h"
 
+#include "config/advice.h"
 #include "config/checks.h"
 #include "config/routes.h"
 
-/* A path is taken as the API-name way in takes it: below the API's first url. */
-static char *watched_url(const char *text, const Section *api)
+static char *watched_url(const char *text, const Section *section, const Rulebook *rulebook)
 {
+    const Section *api = section->scope == AT_RULE ? section->parent : section;
+    g_autofree char *whole = text[0] == '/'
+                                 ? api_url(rulebook_api_named(rulebook, text_of(api->name)), text)
+                                 : g_strdup(text);
     Url url;
 
-    if (text[0] != '/')
-        return url_parse(text, &url, NULL) ? url_format(&url) : NULL;
-
-    const Url *first = api->own.urls->pdata[0];
-    g_autofree char *base = url_format(first);
-    g_autofree char *whole = g_strconcat(base, text + (first->path.size == 1), NULL);
-    return watched_url(whole, api);
+    return url_parse(whole, &url, NULL) ? url_format(&url) : NULL;
 }
 
-static GPtrArray *gather_watches(const Draft *draft, const GPtrArray *sections, Pool *pool)
+static GPtrArray *gather_watches(const Draft *draft, const GPtrArray *sections, Rulebook *rulebook)
 {
+    Pool *pool = rulebook_pool(rulebook);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     const Section *top = section_setting(NULL, draft->top, "watch");
     GPtrArray *watches = pool_list(pool);
@@ -28,8 +27,7 @@ static GPtrArray *gather_watches(const Draft *draft, const GPtrArray *sections, 
         const GPtrArray *own = (section == draft->top && top ? top : section)->own.watches;
 
         for (unsigned j = 0; own && j < own->len; j++) {
-            const Section *api = section->scope == AT_RULE ? section->parent : section;
-            char *url = pool_keep(pool, watched_url(own->pdata[j], api), g_free);
+            char *url = pool_keep(pool, watched_url(own->pdata[j], section, rulebook), g_free);
 
             if (g_hash_table_add(seen, url))
                 g_ptr_array_add(watches, url);
@@ -91,10 +89,11 @@ Config *config_parse(const ConfigSource *source, GError **error)
     *config = section_values(draft->top).config;
     config->path = pool_string(pool, source->path);
     config->fingerprint = fingerprint_of(sections, pool);
-    config->watches = gather_watches(draft, sections, pool);
+    config->watches = gather_watches(draft, sections, rulebook);
     config->rulebook = g_steal_pointer(&rulebook);
     config->draft = draft;
-    config->warnings = pool_list(pool);
+    config->warnings =
+        pool_keep(pool, advice_on(config, source->environment), (GDestroyNotify)g_ptr_array_unref);
     return config;
 }
 

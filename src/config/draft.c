@@ -231,7 +231,7 @@ static void bind_rule(const Context *context, const Draft *draft, Section *rule)
     for (unsigned i = 0; i < draft->apis->len; i++)
         spelling_offer(&spelling, ((const Section *)draft->apis->pdata[i])->name);
 
-    g_autofree char *shown = statement_show(section_statement(rule, "api"));
+    const char *shown = section_statement(rule, "api")->line->value;
     if (spelling.best)
         report_add(context->report, section_place(rule, NULL, "api"),
                    "there is no [api %s]; did you mean \"%s\"?", shown, spelling.best);

@@ -1,5 +1,6 @@
 #include "config/routes.h"
 
+#include "config/statement.h"
 #include "policy/schedule.h"
 
 typedef struct {
@@ -20,15 +21,31 @@ static Limits limits_of(const Builder *builder, const Values *values)
                     or_nothing(builder, values->quotas), values->concurrency};
 }
 
-static Rule *rule_new(const Builder *builder, const Section *section)
+/* A key that was typed into a pattern must stay out of the ledger, yet set the pattern apart. */
+static char *match_label(const Builder *builder, const Section *section)
+{
+    const Statement *match = section_statement(section, "match");
+    Values values = section_values(section->parent ? section->parent : builder->draft->top);
+
+    section_apply(section, &values);
+
+    g_autofree char *shown = statement_show(match, &values.settings);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, match->meaning, -1);
+    if (g_str_equal(shown, match->meaning))
+        return pool_string(builder->pool, shown);
+    return pool_keep(builder->pool, g_strdup_printf("%s#%.8s", shown, hash), g_free);
+}
+
+static Rule *rule_new(const Builder *builder, const Section *section, unsigned position)
 {
     Rule *rule = pool_zeroed(builder->pool, sizeof(Rule));
 
     *rule = (Rule){.name = (char *)section->name,
-                   .match = (char *)section_statement(section, "match")->line->value,
+                   .match = match_label(builder, section),
                    .pattern = section->own.match,
                    .file = section->place.file,
                    .line = section->place.line,
+                   .position = position,
                    .limits = limits_of(builder, &section->own)};
     return rule;
 }
@@ -109,7 +126,7 @@ void routes_build(const Draft *draft, Rulebook *rulebook)
     for (unsigned i = 0; i < draft->rules->len; i++) {
         Section *section = draft->rules->pdata[i];
 
-        section->rule = rule_new(&builder, section);
+        section->rule = rule_new(&builder, section, i);
     }
     add_api(&builder, draft->top);
     for (unsigned i = 0; i < draft->apis->len; i++)
@@ -129,11 +146,5 @@ const Section *routes_base(const Draft *draft, const Api *api)
 
 const Section *routes_rule(const Draft *draft, const Route *route)
 {
-    for (unsigned i = 0; route->rule && i < draft->rules->len; i++) {
-        const Section *section = draft->rules->pdata[i];
-
-        if (section->rule == route->rule)
-            return section;
-    }
-    return NULL;
+    return route->rule ? draft->rules->pdata[route->rule->position] : NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/spelling.h"
+#include "policy/redaction.h"
 
 enum { LONGEST_QUOTED_NAME = 16 };
 
@@ -139,15 +140,36 @@ void statement_read(const Context *context, Section *section, const Line *line)
         statement_add(context, section, setting, line);
 }
 
-char *statement_show(const Statement *statement)
+/* Only the path and query are of interest, so any host will do. */
+static char *redact_url(const char *text, const Settings *settings)
 {
+    static const char stand_in[] = "http://host";
+    const char *scheme_end = strstr(text, "://");
+    const char *rest =
+        scheme_end && scheme_end + 1 == strpbrk(text, "/?") ? scheme_end + strlen("://") : text;
+
+    rest += strcspn(rest, "/?");
+    if (!*rest)
+        return g_strdup(text);
+
+    g_autofree char *whole = g_strconcat(stand_in, rest, NULL);
+    Url url;
+    g_autofree char *redacted = url_parse(whole, &url, NULL) ? redaction_url(&url, settings) : NULL;
+    return g_strdup_printf("%.*s%s", (int)(rest - text), text,
+                           redacted ? redacted + strlen(stand_in) : "(hidden)");
+}
+
+char *statement_show(const Statement *statement, const Settings *settings)
+{
+    static const char *const urls[] = {"url", "match", "watch", NULL};
     const char *written = statement->line->value, *name = statement->setting->name;
+    const char *text = has_variable(statement->line) ? written : statement->meaning;
 
     if (!(statement->setting->flags & PRIVATE) || is_none(statement))
-        return g_strdup(has_variable(statement->line) ? written : statement->meaning);
-
-    size_t size = strcspn(written, ":=");
+        return g_strdup(text);
+    if (g_strv_contains(urls, name))
+        return redact_url(text, settings);
     if (g_str_equal(name, "header") || g_str_equal(name, "query"))
-        return g_strdup_printf("%.*s (hidden)", (int)size + 1, written);
+        return g_strdup_printf("%.*s (hidden)", (int)strcspn(text, ":= \t"), text);
     return g_strdup("(hidden)");
 }

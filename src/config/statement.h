@@ -17,4 +17,4 @@ void statement_add(const Context *context, Section *section, const Setting *sett
                    const Line *line);
 
 /* The value as it may be shown: never a secret, nor what came from the environment. */
-char *statement_show(const Statement *statement);
+char *statement_show(const Statement *statement, const Settings *settings);

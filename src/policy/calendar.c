@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define DAY_SECONDS INT64_C(86400)
+#define END_SECOND INT64_C(29348006400) /* 2900, well before GLib's zone rules run out */
 
 enum { JULIAN_1970 = 719163, WEEKDAY_1970 = 4 };
 
@@ -127,4 +128,74 @@ unsigned calendar_occurrences(const LocalDay *day, int first, int last, Occurren
         count = 1;
     }
     return count;
+}
+
+/* GLib wants the seconds. */
+static char *complete_time(const char *text)
+{
+    g_autoptr(GString) whole = g_string_new(text);
+    const char *colon = strchr(text, ':'), *clock = strpbrk(text, "Tt ");
+
+    if (!clock)
+        g_string_append(whole, "T00:00:00");
+    else if (colon == clock + 3 && count_digits(colon + 1) == 2 && colon[3] != ':')
+        g_string_insert(whole, colon + 3 - text, ":00");
+    return g_ascii_strup(whole->str, -1);
+}
+
+static bool parse_iso(const char *text, GTimeZone *zone, WallTime *time)
+{
+    g_autoptr(GDateTime) parsed = g_date_time_new_from_iso8601(text, zone);
+
+    if (parsed)
+        time->us =
+            span_seconds(g_date_time_to_unix(parsed)).us + g_date_time_get_microsecond(parsed);
+    return parsed != NULL;
+}
+
+/* `time` comes in as if the zone were UTC. */
+static bool localise(GTimeZone *zone, const char *text, WallTime *time, GError **error)
+{
+    int64_t local = span_floor_seconds((Span){time->us});
+    LocalDay day = calendar_day(zone, local / DAY_SECONDS);
+    bool before = local - day.offset_before < day.change;
+    bool after = local - day.offset_after >= day.change;
+
+    if (before == after)
+        return error_set(error, ERROR_INVALID,
+                         "a clock change %s %s in %s; add an offset, like Z or +01:00",
+                         before ? "repeats" : "skips", text, g_time_zone_get_identifier(zone));
+    time->us -= span_seconds(before ? day.offset_before : day.offset_after).us;
+    return true;
+}
+
+bool calendar_parse_time(GTimeZone *zone, const char *text, WallTime *time, GError **error)
+{
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autofree char *whole = complete_time(text);
+    bool is_local = false;
+
+    if (text[0] == '@' && g_ascii_isdigit(text[1])) {
+        char *end;
+        double seconds = g_ascii_strtod(text + 1, &end);
+
+        time->us = *end || seconds >= END_SECOND ? -1 : (int64_t)(seconds * G_USEC_PER_SEC);
+    } else if (!parse_iso(whole, NULL, time) && !(is_local = parse_iso(whole, utc, time))) {
+        time->us = -1;
+    }
+    if (time->us < 0 || time->us >= span_seconds(END_SECOND).us)
+        return error_set(error, ERROR_INVALID,
+                         "\"%s\" is not a time from 1970 to 2899; write it like "
+                         "2027-05-07T20:00:00Z, \"2027-05-07 20:00\" or @1809720000",
+                         text);
+    return !is_local || localise(zone, text, time, error);
+}
+
+char *calendar_format_time(GTimeZone *zone, WallTime time)
+{
+    int64_t second = span_floor_seconds((Span){time.us});
+    g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc(CLAMP(second, 0, END_SECOND * 2));
+    g_autoptr(GDateTime) local = g_date_time_to_timezone(utc, zone);
+
+    return g_date_time_format_iso8601(local);
 }

@@ -36,3 +36,12 @@ typedef struct {
 
 /* When the clock shows minutes `first` to `last`, which may run into the next day: 1 or 2 times. */
 unsigned calendar_occurrences(const LocalDay *day, int first, int last, Occurrence found[2]);
+
+/*
+ * ISO 8601, where the seconds or the whole time of day may be left off, or "@" and seconds since
+ * 1970. Without an offset it is local to `zone`, and an error if a clock change makes it unclear.
+ */
+bool calendar_parse_time(GTimeZone *zone, const char *text, WallTime *time, GError **error);
+
+/* "2027-05-07T21:00:00+01:00". */
+char *calendar_format_time(GTimeZone *zone, WallTime time);

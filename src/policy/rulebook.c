@@ -138,6 +138,19 @@ const GPtrArray *rulebook_apis(const Rulebook *rulebook)
     return rulebook->apis;
 }
 
+const Api *rulebook_defaults(const Rulebook *rulebook)
+{
+    return rulebook->defaults;
+}
+
+char *api_url(const Api *api, const char *rest)
+{
+    const Url *first = api->urls->pdata[0];
+    g_autofree char *base = url_format(first);
+
+    return g_strconcat(base, rest + (first->path.size == 1 && *rest == '/'), NULL);
+}
+
 bool api_trusts(const Api *api, const Origin *origin)
 {
     for (unsigned i = 0; i < api->urls->len; i++) {

@@ -15,11 +15,12 @@ typedef struct {
 
 typedef struct {
     char *name;
-    char *match; /* as written; names the rule in the ledger */
+    char *match; /* as written, less any key; names the rule in the ledger */
     const Match *pattern;
     const char *file;
     unsigned line;
-    Limits limits; /* only its own, to be stacked on the API's */
+    unsigned position; /* among all rules */
+    Limits limits;     /* only its own, to be stacked on the API's */
 } Rule;
 
 typedef struct {
@@ -61,6 +62,10 @@ const Route *rulebook_route(const Rulebook *rulebook, const Url *url);
 const Api *rulebook_api_of(const Rulebook *rulebook, const char *host, uint16_t port);
 const Api *rulebook_api_named(const Rulebook *rulebook, Text name);
 const GPtrArray *rulebook_apis(const Rulebook *rulebook); /* the named ones */
+const Api *rulebook_defaults(const Rulebook *rulebook);
+
+/* `rest`, a path or a query or nothing, below the API's first url. */
+char *api_url(const Api *api, const char *rest);
 
 /* Whether `origin` is one of the API's own, scheme included: only those get its additions. */
 bool api_trusts(const Api *api, const Origin *origin);
