@@ -72,14 +72,6 @@ static Digest digest_sum(Digest a, Digest b)
     return a;
 }
 
-static bool is_ignored_parameter(Text name, const Settings *settings)
-{
-    for (unsigned i = 0; i < settings->ignored_parameters->len; i++)
-        if (url_equal_decoded(name, text_of(settings->ignored_parameters->pdata[i])))
-            return true;
-    return false;
-}
-
 /* A part with no "=" may be a step in a query language, so nothing is moved past it. */
 static bool parameter_precedes(const Parameter *a, const Parameter *b)
 {
@@ -94,7 +86,7 @@ static size_t take_sorted_parameters(ParameterWalk *walk, const Settings *settin
     Parameter next;
 
     while (count < SORTED_PARAMETERS && upstream_next_parameter(walk, &next)) {
-        if (is_ignored_parameter(next.name, settings))
+        if (upstream_is_ignored(settings, next.name))
             continue;
         size_t place = count++;
         for (; place > 0 && parameter_precedes(&next, &sorted[place - 1]); place--)

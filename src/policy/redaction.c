@@ -86,24 +86,25 @@ static bool announces_secret(Text segment, const Settings *settings)
     return is_any_of(segment, names) || upstream_is_listed(settings->secrets, segment);
 }
 
-/* Calls `found` with each piece of the URL that may be a credential, from left to right. */
-static void find_in_url(const Url *url, const Settings *settings,
-                        void (*found)(Text piece, void *data), void *data)
-{
-    Text rest = url->path, previous = {"", 0}, segment, name, value;
+/* Told of each piece of a URL that may be a credential, from left to right. */
+typedef void (*Found)(Text piece, void *data);
 
-    while (rest.size > 0) {
-        syntax_split(rest, '/', &segment, &rest);
+static void find_in_path(Text path, const Settings *settings, Found found, void *data)
+{
+    for (Text previous = {"", 0}, segment; path.size > 0; previous = segment) {
+        syntax_split(path, '/', &segment, &path);
         if (segment.size > 0 && (is_token_like(segment) || announces_secret(previous, settings)))
             found(segment, data);
-        previous = segment;
     }
-    for (rest = url->query; url_next_parameter(&rest, &name, &value);) {
-        if (value.size == 0 && is_token_like(name))
-            found(name, data);
-        if (value.size > 0 && (is_credential_parameter(name, settings) || is_token_like(value)))
-            found(value, data);
-    }
+}
+
+static void find_in_parameter(Text name, Text value, const Settings *settings, Found found,
+                              void *data)
+{
+    if (value.size == 0 && is_token_like(name))
+        found(name, data);
+    if (value.size > 0 && (is_credential_parameter(name, settings) || is_token_like(value)))
+        found(value, data);
 }
 
 static void add_spelling(GPtrArray *spellings, char *spelling)
@@ -223,19 +224,48 @@ GPtrArray *redaction_added_secrets(const Route *route)
     return sorted(secrets);
 }
 
-GPtrArray *redaction_credentials(const Request *request, const Route *route)
+/* What is ignored and merely looks random is a nonce or a trace, not a credential. */
+static void add_own_headers(GPtrArray *secrets, const Request *request, const Route *route,
+                            bool only_keyed)
 {
-    GPtrArray *secrets = redaction_added_secrets(route);
     FieldWalk walk = upstream_fields(request, route, 0);
     Field field;
 
-    while (upstream_next_field(&walk, &field) && !walk.is_added)
+    while (upstream_next_field(&walk, &field) && !walk.is_added) {
+        bool ignored = upstream_is_listed(route->settings.ignored_headers, field.name);
+
+        if (harmless_name(field.id, field.name) || (ignored && only_keyed))
+            continue;
         if (redaction_is_credential_header(field.name, &route->settings) ||
-            (field.id == FIELD_OTHER && !harmless_name(field.id, field.name) &&
-             is_token_like(field.value)))
+            (!ignored && !only_keyed && field.id == FIELD_OTHER && is_token_like(field.value)))
             add_header(secrets, &field);
-    find_in_url(&request->url, &route->settings, add_secret, secrets);
+    }
+}
+
+static GPtrArray *credentials_of(const Request *request, const Route *route, bool only_keyed)
+{
+    const Settings *settings = &route->settings;
+    GPtrArray *secrets = redaction_added_secrets(route);
+    ParameterWalk walk = upstream_parameters(&request->url, route);
+    Parameter next;
+
+    add_own_headers(secrets, request, route, only_keyed);
+    find_in_path(request->url.path, settings, add_secret, secrets);
+    while (upstream_next_parameter(&walk, &next) && !walk.is_added)
+        if (!upstream_is_ignored(settings, next.name) ||
+            (!only_keyed && is_credential_parameter(next.name, settings)))
+            find_in_parameter(next.name, next.value, settings, add_secret, secrets);
     return sorted(secrets);
+}
+
+GPtrArray *redaction_credentials(const Request *request, const Route *route)
+{
+    return credentials_of(request, route, false);
+}
+
+GPtrArray *redaction_keyed_credentials(const Request *request, const Route *route)
+{
+    return credentials_of(request, route, true);
 }
 
 typedef struct {
@@ -256,13 +286,12 @@ char *redaction_url(const Url *url, const Settings *settings)
 {
     g_autofree char *whole = url_format(url);
     Redactor redactor = {g_string_new(NULL), whole};
-    Url within = *url;
+    Text path = {strchr(whole + strlen("https://"), '/'), url->path.size}, name, value;
+    Text query = {path.data + path.size + 1, url->query.size};
 
-    /* The path and query again, but as parts of one string. */
-    within.path.data = strchr(whole + strlen("https://"), '/');
-    if (url->query.data)
-        within.query.data = within.path.data + within.path.size + 1;
-    find_in_url(&within, settings, redact_piece, &redactor);
+    find_in_path(path, settings, redact_piece, &redactor);
+    while (url_next_parameter(&query, &name, &value))
+        find_in_parameter(name, value, settings, redact_piece, &redactor);
     return g_string_free(g_string_append(redactor.text, redactor.copied), FALSE);
 }
 

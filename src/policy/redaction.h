@@ -13,7 +13,10 @@ char *redaction_url(const Url *url, const Settings *settings);
  * echo. */
 GPtrArray *redaction_credentials(const Request *request, const Route *route);
 
-/* The same for those that weir added, which the client never knew. */
+/* Only those that are in the key, which every request that selects the same copy has too. */
+GPtrArray *redaction_keyed_credentials(const Request *request, const Route *route);
+
+/* Only those that weir added, which the client never knew. */
 GPtrArray *redaction_added_secrets(const Route *route);
 
 bool redaction_occurs(const GPtrArray *secrets, Text text);

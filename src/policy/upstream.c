@@ -112,3 +112,11 @@ bool upstream_is_listed(const GPtrArray *names, Text name)
             return true;
     return false;
 }
+
+bool upstream_is_ignored(const Settings *settings, Text parameter)
+{
+    for (unsigned i = 0; i < settings->ignored_parameters->len; i++)
+        if (url_equal_decoded(parameter, text_of(settings->ignored_parameters->pdata[i])))
+            return true;
+    return false;
+}

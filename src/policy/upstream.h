@@ -42,3 +42,6 @@ bool upstream_is_authorized(const Request *request, const Route *route);
 
 /* Whether a list of header names, such as `ignored_headers`, has this one. */
 bool upstream_is_listed(const GPtrArray *names, Text name);
+
+/* Whether `ignore` leaves a parameter of this name out of the key. */
+bool upstream_is_ignored(const Settings *settings, Text parameter);

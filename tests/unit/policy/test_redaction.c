@@ -54,6 +54,23 @@ static void test_echoes_in_any_spelling(void)
     g_assert_false(redaction_occurs(secrets, (Text){0}));
 }
 
+static void test_keyed_credentials_leave_out_what_may_differ(void)
+{
+    g_autoptr(Caller) caller = caller_with_body(
+        API "query = key=ours\nignore = sig\nignore = nonce\nignore = header Authorization", "GET",
+        SOME_URL "?key=dummy&sig=signed&nonce=0123456789abcdef&token=kept",
+        "Authorization: rotating", "");
+    g_autoptr(GPtrArray) all = redaction_credentials(caller->request, caller->lookup.route);
+    g_autoptr(GPtrArray) keyed = redaction_keyed_credentials(caller->request, caller->lookup.route);
+    char first[] = "ours dummy signed 0123456789abcdef kept rotating";
+    g_autofree char *second = g_strdup(first);
+
+    redaction_mask(all, first, strlen(first));
+    redaction_mask(keyed, second, strlen(second));
+    g_assert_cmpstr(first, ==, "**** dummy ****** 0123456789abcdef **** ********");
+    g_assert_cmpstr(second, ==, "**** dummy signed 0123456789abcdef **** rotating");
+}
+
 static void test_masking_spares_plain_additions(void)
 {
     g_autoptr(Caller) caller = caller_new(
@@ -73,6 +90,8 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/redaction/urls", test_urls);
     g_test_add_func("/redaction/echoes-in-any-spelling", test_echoes_in_any_spelling);
+    g_test_add_func("/redaction/keyed-credentials-leave-out-what-may-differ",
+                    test_keyed_credentials_leave_out_what_may_differ);
     g_test_add_func("/redaction/masking-spares-plain-additions",
                     test_masking_spares_plain_additions);
     return g_test_run();
