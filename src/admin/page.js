@@ -184,7 +184,7 @@ function drawTimeline({ recent, time }) {
 function drawPolls({ polls, omitted }) {
   const row = (poll) => [
     h("span.faint", `#${poll.number}`), pill(POLL_TONES[poll.state] ?? "", poll.state), `${poll.tries} of ${poll.limit}`,
-    poll.next > 0 && ["in ", countdown(poll.next)],
+    poll.dormant ? "when asked again" : poll.next > 0 && ["in ", countdown(poll.next)],
     [h("code", `${poll.method} ${poll.url}`), poll.error && h("small", poll.error)],
   ];
   return polls.length > 0 && [heading("Polls", more(omitted.polls)),
@@ -221,6 +221,7 @@ function drawRules({ rules, omitted, time }) {
   const words = { origin: "The origin says how long a copy is fresh.", never: "Every request goes to the origin." };
   const draw = (rule) => h("article.card.rule",
     h("div.split", h("h3", rule.name ?? "Everything else"), pill("quiet", rule.api ?? "any host")),
+    rule.match && h("code.faint", rule.match),
     rule.schedule ? drawSchedule(rule.schedule, time) : h("p.faint", words[rule.fresh]));
   const hasWeek = (rule) => rule.schedule?.weeks.length > 0;
   const ordered = [...rules.filter(hasWeek), ...rules.filter((rule) => !hasWeek(rule))];

@@ -136,7 +136,6 @@ static json_t *describe_schedule(const Schedule *schedule)
                      g_time_zone_get_offset(schedule->zone, period));
 }
 
-/* Without its `match`, in which a key may have been typed. */
 static json_t *describe_route(const Route *route)
 {
     static const char *const kinds[] = {
@@ -144,8 +143,9 @@ static json_t *describe_route(const Route *route)
     const Settings *settings = &route->settings;
     const Rule *rule = route->rule;
 
-    return json_pack("{so so ss so?}", "name", json_text(rule ? rule->name : NULL), "api",
-                     json_text(route->api->name), "fresh", kinds[settings->fresh], "schedule",
+    return json_pack("{so so so ss so?}", "name", json_text(rule ? rule->name : NULL), "api",
+                     json_text(route->api->name), "match", json_text(rule ? rule->match : NULL),
+                     "fresh", kinds[settings->fresh], "schedule",
                      settings->fresh == FRESH_SCHEDULED ? describe_schedule(settings->schedule)
                                                         : NULL);
 }

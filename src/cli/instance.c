@@ -1,6 +1,7 @@
 #include "cli/instance.h"
 
 #include "admin/actions.h"
+#include "admin/explanation.h"
 #include "admin/local.h"
 #include "admin/status.h"
 #include "base/log.h"
@@ -93,6 +94,7 @@ static void answer_authority(ControlCall *call, Proxy *proxy, json_t *arguments 
 static const ControlCommand commands[] = {
     {"authority", answer_authority},
     {"cancel", actions_answer_cancel},
+    {"explain", explanation_answer},
     {"hold", actions_answer_hold},
     {"join", answer_join},
     {"purge", actions_answer_purge},

@@ -100,7 +100,10 @@ static void add_poll(Table *table, const json_t *poll)
     table_add(table, "%s", json_get_text(poll, "state"));
     table_add(table, "%lld of %lld", json_get_integer(poll, "tries"),
               json_get_integer(poll, "limit"));
-    table_add(table, "%s", json_object_get(poll, "next") ? span_at(poll, "next").text : "-");
+    if (json_object_get(poll, "next"))
+        table_add(table, "in %s", span_at(poll, "next").text);
+    else
+        table_add(table, "%s", json_object_get(poll, "dormant") ? "when asked again" : "-");
     table_add(table, "%s %s%s%s", json_get_text(poll, "method"), json_get_text(poll, "url"),
               error ? ": " : "", error ? error : "");
 }
@@ -114,7 +117,7 @@ static const struct {
     {"gates", add_gate, true, {"GATE", "STATE", "NEXT TURN", "INTERVAL", "QUEUED", "IN FLIGHT"}},
     {"gates", add_quotas, false, {"GATE", "QUOTA", "USED", "LEFT", "ONE BACK IN"}},
     {"gates", add_holds, false, {"GATE", "HELD BY", "FOR"}},
-    {"polls", add_poll, true, {"POLL", "STATE", "TRIES", "NEXT IN", "REQUEST"}},
+    {"polls", add_poll, true, {"POLL", "STATE", "TRIES", "NEXT", "REQUEST"}},
 };
 
 static void print_status(const json_t *status)
