@@ -7,12 +7,15 @@ import resource
 import sys
 from pathlib import Path
 
+import scale
 import throughput
+import timing
 from servers import LOAD_CORE, Lab
 
 SECTIONS = {section.__name__: section for section in [
     throughput.hits, throughput.large, throughput.https, throughput.connections, throughput.many,
-    throughput.misses, throughput.storing,
+    throughput.misses, throughput.storing, timing.gate, timing.fleet, scale.million, scale.disk,
+    scale.ledger, scale.idle, scale.waiters, scale.commands, scale.run, scale.savings,
 ]}
 
 

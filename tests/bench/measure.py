@@ -61,16 +61,16 @@ class Case:
 
     def run(self, **options):
         cpu = self.server.cpu_seconds()
-        result = finish_load(self.start(seconds=ROUND_SECONDS, **options))
+        result = finish_load(self.start(**dict(seconds=ROUND_SECONDS) | options))
         result["cpu_us"] = (self.server.cpu_seconds() - cpu) * 1e6 / result["requests"]
         result["rate"] = result["requests"] / result["seconds"]
         self.rounds.append(result)
         return result
 
-    def run_hits(self):
+    def run_hits(self, **options):
         """The load checks the status and size of each answer; the origin, that all were hits."""
         fetched = self.origin.count()
-        self.run()
+        self.run(**options)
         assert self.origin.count() == fetched, f"{self.name} missed its cache"
 
     def median(self, figure):

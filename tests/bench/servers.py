@@ -146,6 +146,7 @@ class Lab(contextlib.ExitStack):
 
     def squid(self, origin, on_disk=False):
         folder, port = self.folder(), free_port()
+        (folder / "hosts").write_text("".join(f"127.0.0.{n} host{n}\n" for n in range(1, 10)))
         port_options = extra = ""
         if origin.tls:
             port_options = (f"ssl-bump tls-cert={shutil.copy(self.authority.pem, folder)} "

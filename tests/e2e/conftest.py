@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from harness import Authority, Origin, Weir
+from harness.machine import PrivateMounts
 
 
 @pytest.fixture(scope="session")
@@ -61,3 +62,9 @@ def origin(make_origin):
 @pytest.fixture
 def tls_origin(make_origin):
     return make_origin(tls=True)
+
+
+@pytest.fixture
+def mounts():
+    with contextlib.closing(PrivateMounts()) as private:
+        yield private

@@ -4,9 +4,9 @@ from .certificates import Authority
 from .client import Connection, Response, curl
 from .origin import Arrival, Origin, Reply
 from .process import BINARY, Weir
-from .waiting import PATIENCE, in_parallel, now, wait_until
+from .waiting import LONG, PATIENCE, in_parallel, now, wait_until
 
 __all__ = [
-    "Arrival", "Authority", "BINARY", "Connection", "Origin", "PATIENCE", "Reply", "Response",
-    "Weir", "curl", "in_parallel", "now", "wait_until",
+    "Arrival", "Authority", "BINARY", "Connection", "LONG", "Origin", "PATIENCE", "Reply",
+    "Response", "Weir", "curl", "in_parallel", "now", "wait_until",
 ]

@@ -25,6 +25,7 @@ def _environment(folder):
                G_SLICE="always-malloc", G_DEBUG="fatal-criticals")
     for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"):
         env[name] = f"log_path={folder}/sanitizer:print_stacktrace=1:{os.environ.get(name, '')}"
+    env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"  # libfaketime is loaded first
     return env
 
 
@@ -180,3 +181,7 @@ class Weir:
 
     def status(self):
         return json.loads(self.get("/_weir/status").body)
+
+    def waiting(self):
+        """How many requests are queued at the gates."""
+        return sum(gate["waiting"] for gate in self.status()["gates"])

@@ -1,9 +1,11 @@
 """Ordering without sleeps: tests wait for a fact, never for a length of time."""
 
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 PATIENCE = 60  # seconds; only a failing test waits this long
+LONG = bool(os.environ.get("WEIR_LONG"))  # run the long form of each test that has one
 
 
 def now():
