@@ -1,9 +1,7 @@
 /* The ledger as people read it: a line for each send, hold, release and finding of damage. */
 #pragma once
 
-#include "base/time.h"
-
-#include <glib.h>
+#include "policy/gate/name.h"
 
 typedef enum { JOURNAL_SEND, JOURNAL_HOLD, JOURNAL_RELEASE, JOURNAL_DAMAGE } JournalKind;
 
@@ -18,3 +16,17 @@ typedef struct {
     int status; /* of an answered send, else 0 */
     Span span;  /* how long an answered send took, or a hold lasts (SPAN_FOREVER: until released) */
 } JournalLine;
+
+/* Turns the ledger's pages into lines, keeping the last so many. */
+typedef struct Journal Journal;
+
+/* `gate` is NULL for all. Lines that concern every gate are always kept. */
+Journal *journal_new(unsigned limit, const GateName *gate);
+void journal_free(Journal *journal);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)
+
+/* Takes pages from the newest back. Returns whether it has room for more. */
+bool journal_add_older(Journal *journal, GBytes *page);
+
+/* JournalLine, oldest first. The journal is left empty. */
+GPtrArray *journal_take(Journal *journal);

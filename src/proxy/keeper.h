@@ -28,7 +28,8 @@ Keeper *keeper_peek(const char *state, const char *database, Rulebook *rulebook,
 /* Usage, holds and queues carry over. */
 void keeper_reload(Keeper *keeper, Rulebook *rulebook, bool clock_trusted);
 
-/* All tickets have been ended or cancelled. Writes down what is still in hand. */
+/* All tickets have been ended or cancelled. Writes down what is still in hand, but makes no
+ * call that keeper_when_recorded() still owes. */
 void keeper_free(Keeper *keeper);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Keeper, keeper_free)
 

@@ -2,7 +2,11 @@
 
 #include "base/digest.h"
 
+#include <stdlib.h>
+#include <sys/timex.h>
 #include <time.h>
+
+enum { DRIFT_ALLOWED_US = 1000 };
 
 static int64_t read_clock(clockid_t id)
 {
@@ -49,4 +53,45 @@ WallTime clock_wall(void)
 Moment clock_moment(void)
 {
     return (Moment){clock_wall(), {read_clock(CLOCK_BOOTTIME)}, boot_identity()};
+}
+
+static Span wall_error(void)
+{
+    struct timex status = {0};
+    int state = adjtimex(&status);
+
+    if (state < 0 || state == TIME_ERROR)
+        return SPAN_FOREVER;
+    /* The kernel's figure grows by 500 us a second, and a kept one is allowed to drift. */
+    return (Span){status.maxerror + 2 * DRIFT_ALLOWED_US};
+}
+
+/* The two clocks differ only by the time asleep, unless this thread is preempted in between. */
+static Span time_asleep(void)
+{
+    for (;;) {
+        int64_t before = read_clock(CLOCK_MONOTONIC), uptime = read_clock(CLOCK_BOOTTIME);
+
+        if (read_clock(CLOCK_MONOTONIC) - before < span_millis(100).us)
+            return (Span){uptime - before};
+    }
+}
+
+Reading clock_reading(void)
+{
+    static _Thread_local Reading asked;
+    Reading now = asked;
+
+    now.wall = clock_wall();
+    now.mono = clock_mono();
+    if (asked.boot == 0 || mono_since(now.mono, asked.mono).us > span_seconds(1).us ||
+        llabs(reading_offset(&now).us - reading_offset(&asked).us) > DRIFT_ALLOWED_US) {
+        now.boot = boot_identity();
+        now.error = wall_error();
+        now.slept = time_asleep();
+        now.wall = clock_wall(); /* again, in case a step has just set it right */
+        now.mono = clock_mono();
+        asked = now;
+    }
+    return now;
 }

@@ -1,0 +1,396 @@
+/* A request's way through its gate: queued, claimed, confirmed, gone and ended. */
+#include "policy/gate/gates_private.h"
+
+#include "policy/key.h"
+#include "policy/redaction.h"
+
+enum { SHOWN_URL_MAX = 512 };
+
+G_STATIC_ASSERT(G_STRUCT_OFFSET(Pass, waiter) == 0);
+
+static int compare_wakes(gconstpointer a, gconstpointer b, gpointer unused G_GNUC_UNUSED)
+{
+    MonoTime first = ((const Gate *)a)->wake, second = ((const Gate *)b)->wake;
+
+    return mono_before(second, first) - mono_before(first, second);
+}
+
+void gate_unschedule(Gates *gates, Gate *gate)
+{
+    g_clear_pointer(&gate->alarm, g_sequence_remove);
+    if (g_steal_pointer(&gate->due_link.data))
+        g_queue_unlink(&gates->due, &gate->due_link);
+}
+
+void gate_wake(Gates *gates, Gate *gate)
+{
+    if (gate->due_link.data || (gate->queue.length == 0 && gate->claims.length == 0))
+        return;
+    gate_unschedule(gates, gate);
+    gate->due_link.data = gate;
+    g_queue_push_tail_link(&gates->due, &gate->due_link);
+}
+
+static void gate_sleep(Gates *gates, Gate *gate, MonoTime wake)
+{
+    gate_unschedule(gates, gate);
+    gate->wake = wake;
+    if (!mono_is_never(wake))
+        gate->alarm = g_sequence_insert_sorted(gates->agenda, gate, compare_wakes, NULL);
+}
+
+static void note_delay(Gates *gates, Pass *pass)
+{
+    if (!pass->delay_link.data) {
+        pass->delay_link.data = pass;
+        g_queue_push_tail_link(&gates->delayed, &pass->delay_link);
+    }
+}
+
+static void forget_delay(Gates *gates, Pass *pass)
+{
+    if (g_steal_pointer(&pass->delay_link.data))
+        g_queue_unlink(&gates->delayed, &pass->delay_link);
+}
+
+void gate_announce_delay(Gates *gates, Gate *gate)
+{
+    g_autoptr(GPtrArray) passes = g_ptr_array_new();
+
+    queue_list(&gate->queue, passes);
+    for (guint i = 0; i < passes->len; i++)
+        note_delay(gates, passes->pdata[i]);
+}
+
+Applicant gates_applicant(const Gates *gates, const Request *request)
+{
+    const Route *route = rulebook_route(gates->rulebook, &request->url);
+    Applicant applicant = {.origin = &request->url.origin,
+                           .url = key_of_url(&gates->secret, &request->url, route),
+                           .credentials = key_of(&gates->secret, request, route).credentials};
+
+    g_ptr_array_find(route->api->routes, route, &applicant.lane);
+    return applicant;
+}
+
+static void join_queue(Gates *gates, Pass *pass)
+{
+    pass->state = PASS_QUEUED;
+    queue_add(&pass->gate->queue, gate_usage(gates, pass->gate), &pass->waiter, gates->now.mono);
+    gate_wake(gates, pass->gate);
+}
+
+void gates_place(Gates *gates, Pass *pass)
+{
+    const Origin *origin = &pass->request->url.origin;
+
+    pass->gate = gates_get(gates, origin->host, origin->port);
+    pass->waiter.applicant = gates_applicant(gates, pass->request);
+    join_queue(gates, pass);
+}
+
+void gates_enqueue(Gates *gates, Pass *pass, const Request *request, bool background)
+{
+    *pass = (Pass){.waiter = {.background = background, .serial = ++gates->serial},
+                   .request = request,
+                   .claim_link.data = pass};
+    gates->waiting++;
+    gates_place(gates, pass);
+}
+
+void gates_promote(Gates *gates, Pass *pass)
+{
+    if (pass->state == PASS_QUEUED)
+        queue_remove(&pass->gate->queue, &pass->waiter);
+    pass->waiter.background = false;
+    if (pass->state == PASS_QUEUED)
+        join_queue(gates, pass);
+}
+
+static char *describe(const Request *request, const Route *route)
+{
+    g_autofree char *url = redaction_url(&request->url, &route->settings);
+
+    return g_strdup_printf("%s %.*s", request->method, SHOWN_URL_MAX, url);
+}
+
+/* A lone instance need not write down a send that no limit will look back on. */
+static void claim(Gates *gates, Pass *pass, MonoTime start)
+{
+    Gate *gate = pass->gate;
+    const Applicant *applicant = &pass->waiter.applicant;
+    const Lane *lane = &gate->usage->lanes[applicant->lane];
+    bool listed = lane->metered || gates->setup.shared;
+    g_autofree char *text = listed ? describe(pass->request, lane->route) : NULL;
+    Record record = {RECORD_SEND,
+                     applicant->origin->host,
+                     limit_match_of(lane->route->rule),
+                     text,
+                     applicant->origin->port,
+                     .id = (gates->setup.run + (++gates->serial << 1)) | 1,
+                     .instance = gates->setup.instance,
+                     .digest = applicant->url,
+                     .stamp = stamp_at(&gates->now, start),
+                     .span = lane->route->settings.timeout};
+
+    queue_remove(&gate->queue, &pass->waiter);
+    g_queue_push_tail_link(&gate->claims, &pass->claim_link);
+    pass->state = listed ? PASS_CLAIMED : PASS_CONFIRMED;
+    pass->send = record.id;
+    pass->page = gates->outbox.serial + 1;
+    pass->start = start;
+    pass->deadline = mono_add(start, record.span);
+    pass->backoff = lane->route->settings.backoff;
+    (listed ? gates_write : gates_apply)(gates, &record);
+
+    Send *send = history_send(gates->history, record.id);
+    send->in_hand = true;
+    send->unlisted = !listed;
+}
+
+static void close_send(Gates *gates, const Send *send, const Record *record)
+{
+    (send->unlisted ? gates_apply : gates_write)(gates, record);
+}
+
+static void drop_claim(Gates *gates, Pass *pass)
+{
+    const Send *send = history_send(gates->history, pass->send);
+    Record record = send_record(send, RECORD_WITHDRAW);
+
+    g_queue_unlink(&pass->gate->claims, &pass->claim_link);
+    close_send(gates, send, &record);
+}
+
+static void withdraw(Gates *gates, Pass *pass)
+{
+    drop_claim(gates, pass);
+    join_queue(gates, pass);
+    note_delay(gates, pass);
+}
+
+void gate_withdraw_claims(Gates *gates, Gate *gate)
+{
+    while (gate->claims.head)
+        withdraw(gates, gate->claims.head->data);
+}
+
+void gates_cancel(Gates *gates, Pass *pass)
+{
+    if (pass->state == PASS_QUEUED)
+        queue_remove(&pass->gate->queue, &pass->waiter);
+    else
+        drop_claim(gates, pass);
+    if (pass->gate->queue.length == 0 && pass->gate->claims.length == 0)
+        gate_unschedule(gates, pass->gate);
+    forget_delay(gates, pass);
+    gates->waiting--;
+}
+
+static void count_claim(Gates *gates, const Pass *pass, int change)
+{
+    const Applicant *applicant = &pass->waiter.applicant;
+    Usage *usage = pass->gate->usage;
+
+    usage_count_busy(usage, limit_match_of(usage->lanes[applicant->lane].route->rule),
+                     applicant->url, change, gates->now.mono);
+}
+
+/* Of two claims on one slot, the one that is earlier in the ledger stands. */
+static void recheck_claims(Gates *gates, Gate *gate)
+{
+    MonoTime now = gates->now.mono;
+
+    gate->contested = false;
+    for (const GList *link = gate->claims.head; link; link = link->next)
+        if (((Pass *)link->data)->state == PASS_CLAIMED)
+            count_claim(gates, link->data, -1);
+    for (GList *link = gate->claims.head, *next; link; link = next) {
+        Pass *pass = link->data;
+
+        next = link->next;
+        if (pass->state != PASS_CLAIMED)
+            continue;
+
+        MonoTime at = usage_free_at(gate->usage, &pass->waiter.applicant, now);
+        count_claim(gates, pass, 1);
+        if (mono_before(mono_add(now, GATES_CLAIM_LEAD), at))
+            withdraw(gates, pass);
+        else
+            pass->start = mono_max(pass->start, at);
+    }
+}
+
+/* Returns a claim that may go now, or else brings `wake` forward to the next that will. */
+static Pass *review_claims(Gates *gates, Gate *gate, MonoTime *wake)
+{
+    MonoTime now = gates->now.mono;
+
+    if (gate->contested)
+        recheck_claims(gates, gate);
+    for (GList *link = gate->claims.head, *next; link; link = next) {
+        Pass *pass = link->data;
+        const Hold *hold = usage_hold(gate->usage, &pass->waiter.applicant, now);
+
+        next = link->next;
+        if (pass->page <= gates->outbox.recorded)
+            pass->state = PASS_CONFIRMED;
+        if ((hold && mono_before(pass->start, hold_end(hold))) ||
+            !mono_before(now, pass->deadline)) {
+            withdraw(gates, pass);
+        } else if (pass->state == PASS_CLAIMED) {
+            if (!gate->awaiting)
+                g_ptr_array_add(gates->awaiting, gate);
+            gate->awaiting = true;
+        } else if (mono_before(now, pass->start)) {
+            *wake = mono_min(*wake, pass->start);
+        } else {
+            return pass;
+        }
+    }
+    return NULL;
+}
+
+static void ask_for_turn(Gates *gates, Gate *gate, bool ready)
+{
+    const Origin *origin = gate->host ? NULL : &((const Url *)gate->api->urls->pdata[0])->origin;
+
+    if (gates->setup.shared && gate->queue.length > 0 &&
+        line_ask(&gate->line, gates->setup.instance, ready))
+        gates_write(gates, &(Record){RECORD_WANT, origin ? origin->host : gate->host,
+                                     .port = origin ? origin->port : 0,
+                                     .instance = gates->setup.instance});
+}
+
+/* Claims a slot for all that can have one. Returns whether any did, else when to look again. */
+static bool make_claims(Gates *gates, Gate *gate, MonoTime *wake)
+{
+    MonoTime now = gates->now.mono, horizon = mono_add(now, GATES_CLAIM_LEAD);
+    Pick pick = queue_pick(&gate->queue, gate->usage, now, horizon);
+
+    if (!pick.waiter) {
+        ask_for_turn(gates, gate, false);
+        *wake = mono_min(*wake, (MonoTime){pick.at.us - GATES_CLAIM_LEAD.us});
+        return false;
+    }
+
+    MonoTime turn = line_turn(&gate->line, gates->setup.instance, now);
+    if (mono_before(now, turn)) {
+        ask_for_turn(gates, gate, true);
+        *wake = mono_min(*wake, turn);
+        return false;
+    }
+    if (!gates_have_room(gates, gate)) {
+        gate_announce_delay(gates, gate);
+        *wake = mono_min(*wake, mono_add(now, span_seconds(1)));
+        return false;
+    }
+    for (; pick.waiter; pick = queue_pick(&gate->queue, gate->usage, now, horizon))
+        claim(gates, (Pass *)pick.waiter, pick.at);
+    return true;
+}
+
+/* Returns a pass that may go now, or puts the gate to sleep. */
+static Pass *tend(Gates *gates, Gate *gate)
+{
+    MonoTime wake = MONO_NEVER;
+
+    gate_usage(gates, gate);
+    if (!gates->outbox.blocked) {
+        do {
+            Pass *pass = review_claims(gates, gate, &wake);
+
+            if (pass)
+                return pass;
+        } while (make_claims(gates, gate, &wake));
+    }
+    gate_sleep(gates, gate, wake);
+    return NULL;
+}
+
+static Gate *first_on_agenda(const Gates *gates)
+{
+    if (gates->due.head)
+        return gates->due.head->data;
+    if (g_sequence_is_empty(gates->agenda))
+        return NULL;
+    return g_sequence_get(g_sequence_get_begin_iter(gates->agenda));
+}
+
+static MonoTime gate_due(const Gates *gates, const Gate *gate)
+{
+    if (!gate)
+        return MONO_NEVER;
+    return gate->alarm ? gate->wake : gates->now.mono;
+}
+
+GateEvent gates_next_event(Gates *gates)
+{
+    Gate *gate;
+
+    while (!mono_before(gates->now.mono, gate_due(gates, gate = first_on_agenda(gates)))) {
+        Pass *pass = tend(gates, gate);
+
+        if (pass) {
+            g_queue_unlink(&gate->claims, &pass->claim_link);
+            gate_unschedule(gates, gate);
+            gate_wake(gates, gate);
+            forget_delay(gates, pass);
+            pass->state = PASS_GONE;
+            pass->gate = NULL;
+            gates->waiting--;
+            return (GateEvent){pass, true};
+        }
+    }
+
+    Pass *delayed = g_queue_peek_head(&gates->delayed);
+    if (delayed)
+        forget_delay(gates, delayed);
+    return (GateEvent){delayed, false};
+}
+
+MonoTime gates_next_due(const Gates *gates)
+{
+    MonoTime now = gates->now.mono;
+    MonoTime due = mono_min(gate_due(gates, first_on_agenda(gates)), gates_batch_due(gates));
+
+    if (gates->delayed.head)
+        return now;
+    if (gates->waiting == 0)
+        return due;
+
+    /* No timer tells of a suspend, a step of the wall clock, or its becoming synchronised. */
+    Span glance = span_seconds(gates->credit_due ? 1 : 30);
+    return mono_min(mono_min(due, gates->next_expiry), mono_add(now, glance));
+}
+
+Record gates_lost_record(const Gates *gates, const Send *send, MonoTime lost_sight)
+{
+    Record record = send_record(send, RECORD_END);
+
+    record.stamp = stamp_at(&gates->now, mono_add(lost_sight, elapsed_padded(send->timeout)));
+    record.date =
+        elapsed_believes(gates->now.error, gates->clock_trusted) ? DATE_ABSENT : DATE_UNKNOWN;
+    record.count = 1;
+    record.code = ENDING_LOST;
+    return record;
+}
+
+void gates_end(Gates *gates, Pass *pass, Ending ending)
+{
+    const Send *send = history_send(gates->history, pass->send);
+    MonoTime now = gates->now.mono;
+    Record record = gates_lost_record(gates, send, now);
+
+    if (ending != ENDING_LOST) {
+        record.stamp = stamp_at(&gates->now, now);
+        record.date =
+            pass->date.us ? wall_add(pass->date, mono_since(now, pass->dated)) : DATE_ABSENT;
+        record.count = ending == ENDING_ANSWERED;
+        record.code = (int)ending;
+        record.detail = pass->status;
+    }
+    close_send(gates, send, &record);
+    if (ending == ENDING_UNSENT)
+        gates_pause(gates, &pass->request->url.origin);
+}
