@@ -87,6 +87,11 @@ Text glob_prefix(const Glob *glob)
     return glob->pieces[0];
 }
 
+Text glob_suffix(const Glob *glob)
+{
+    return glob->pieces[glob->count - 1];
+}
+
 bool glob_is_literal(const Glob *glob)
 {
     return glob->count == 1;

@@ -16,6 +16,7 @@ bool glob_matches(const Glob *glob, Text text);
 bool glob_covers(const Glob *glob, const Glob *other);
 
 Text glob_prefix(const Glob *glob); /* up to the first star */
+Text glob_suffix(const Glob *glob); /* after the last */
 bool glob_is_literal(const Glob *glob);
 
 /* Decodes as glob_new() does, into `out`, which has room for all of `text`. */

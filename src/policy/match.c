@@ -56,9 +56,17 @@ static uint64_t trait_of_glob(const Glob *glob)
     return glob_is_literal(glob) ? trait_of(glob_prefix(glob)) : 0;
 }
 
+static uint64_t trait_of_last_segment(Text path)
+{
+    const char *slash = memrchr(path.data, '/', path.size);
+
+    return slash ? trait_of((Text){slash, (size_t)(path.data + path.size - slash)}) : 0;
+}
+
 uint64_t match_traits(const Subject *subject)
 {
-    uint64_t traits = trait_of(text_of(subject->url->origin.host));
+    uint64_t traits =
+        trait_of(text_of(subject->url->origin.host)) | trait_of_last_segment(subject->path);
     Text query = subject->url->query, name, value;
 
     while (url_next_parameter(&query, &name, &value)) {
@@ -115,6 +123,7 @@ Match *match_parse(const char *text, GError **error)
     Text host = {text, strcspn(text, "/?")};
     bool has_query = syntax_split(text_of(text + host.size), '?', &path, &query);
     match->path = path_glob(path);
+    match->traits = trait_of_last_segment(glob_suffix(match->path));
     match->parameters = g_array_new(false, false, sizeof(Parameter));
     g_array_set_clear_func(match->parameters, parameter_clear);
     if (has_query)

@@ -35,7 +35,7 @@ typedef struct {
     char *scratch; /* room for all of the query */
 } Subject;
 
-/* A one-word summary of the host and parameters, by which most patterns are ruled out at once. */
+/* A one-word summary of the host, last segment and parameters, which rules out most patterns. */
 uint64_t match_traits(const Subject *subject);
 
 bool match_accepts(const Match *match, const Subject *subject);

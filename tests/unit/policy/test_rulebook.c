@@ -119,7 +119,9 @@ static Sample random_sample(GRand *random, bool wild, GString *text)
     Sample sample = {.host = "xy**"[g_rand_int_range(random, 0, wild ? 4 : 2)],
                      .value = "12**"[g_rand_int_range(random, 0, wild ? 4 : 2)]};
 
-    append_random(path, random, wild ? "aab*" : "ab", 5);
+    append_random(path, random, wild ? "aab*/" : "aab/", 5);
+    while (g_string_replace(path, "//", "/", 0) > 0)
+        continue;
     g_strlcpy(sample.path, path->str, sizeof sample.path);
     g_string_append_printf(text, "http://%c.test%s?p=%c", sample.host, sample.path, sample.value);
     return sample;
