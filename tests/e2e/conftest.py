@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from harness import Authority, Origin, Weir
+from harness import BINARY, Authority, Origin, Postgres, Weir
 from harness.machine import PrivateMounts
 
 
@@ -68,3 +68,21 @@ def tls_origin(make_origin):
 def mounts():
     with contextlib.closing(PrivateMounts()) as private:
         yield private
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not Postgres.PROGRAMS or b"libpq" not in BINARY.read_bytes():
+        pytest.skip("needs PostgreSQL, and a weir built with libpq")
+    with contextlib.closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """A running server, whose `url` names an empty database."""
+    postgres_server.thaw()
+    if not postgres_server.process:
+        postgres_server.start()
+    postgres_server.new_database()
+    return postgres_server

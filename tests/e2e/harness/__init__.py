@@ -3,10 +3,11 @@
 from .certificates import Authority
 from .client import Connection, Response, curl
 from .origin import Arrival, Origin, Reply
+from .postgres import Postgres
 from .process import BINARY, Weir
 from .waiting import LONG, PATIENCE, in_parallel, now, wait_until
 
 __all__ = [
     "Arrival", "Authority", "BINARY", "Connection", "LONG", "Origin", "PATIENCE", "Reply",
-    "Response", "Weir", "curl", "in_parallel", "now", "wait_until",
+    "Postgres", "Response", "Weir", "curl", "in_parallel", "now", "wait_until",
 ]
