@@ -25,8 +25,7 @@ static void set(GPtrArray *variables, const char *name, const char *value)
 
 static void set_proxy(GPtrArray *variables, const char *address, const char *token)
 {
-    g_autofree char *password = token ? g_uri_escape_string(token, NULL, false) : NULL;
-    g_autofree char *url = token ? g_strdup_printf("http://weir:%s@%s", password, address)
+    g_autofree char *url = token ? g_strdup_printf("http://weir:%s@%s", token, address)
                                  : g_strdup_printf("http://%s", address);
 
     for (size_t i = 0; i < G_N_ELEMENTS(proxy_names); i++)

@@ -152,6 +152,16 @@ static void open_control(Instance *instance, Descriptor folder, Descriptor sessi
         control_adopt(instance->control, session);
 }
 
+/* A client may be pointed at ca.pem before its first request, so the file must not wait for one. */
+static void prepare_authority(const Proxy *proxy)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *pem = authority_pem(proxy_authority(proxy), clock_wall(), &error);
+
+    if (!pem)
+        log_line("CONNECT will fail: %s", error->message);
+}
+
 static void announce(const Proxy *proxy)
 {
     const GPtrArray *addresses = proxy_addresses(proxy);
@@ -179,6 +189,7 @@ bool instance_run(const Options *options, Config *config, Descriptor folder, Des
     if (!instance.proxy)
         return false;
     open_control(&instance, claim, session);
+    prepare_authority(instance.proxy);
     announce(instance.proxy);
 
     loop_run(loop);
