@@ -32,6 +32,7 @@ struct MatchIndex {
     Candidate *candidates;
     Group *groups;
     unsigned count, group_count;
+    bool has_parameters;
 };
 
 static int compare_texts(Text a, Text b)
@@ -116,6 +117,7 @@ MatchIndex *match_index_new(const GPtrArray *matches)
         const Match *match = matches->pdata[i];
 
         index->candidates[i] = (Candidate){NULL, match->traits, match, i};
+        index->has_parameters |= match->parameters->len > 0;
     }
     if (index->count > 0)
         qsort(index->candidates, index->count, sizeof(Candidate), compare_candidates);
@@ -168,7 +170,7 @@ unsigned match_index_find(const MatchIndex *index, const Subject *subject)
         if (!group->files)
             continue;
         if (!traits)
-            traits = match_traits(subject);
+            traits = match_traits(subject, index->has_parameters);
         for (uint64_t rest = traits; rest; rest &= rest - 1)
             best = try_file(group->files[__builtin_ctzll(rest)], subject, traits, best);
     }

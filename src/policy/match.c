@@ -40,15 +40,22 @@ bool host_pattern_matches(const HostPattern *pattern, const char *host, uint16_t
            glob_matches(pattern->name, text_of(host));
 }
 
-/* Two bits of a word, chosen by FNV-1a. A collision costs only a comparison. */
+/* Two bits of a word, chosen by a multiplicative hash. A collision costs only a comparison. */
 static uint64_t trait_of(Text text)
 {
-    uint32_t hash = 2166136261U;
+    const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = text.size, word = 0;
+    size_t i = 0;
 
-    for (size_t i = 0; i < text.size; i++)
-        hash = (hash ^ (unsigned char)text.data[i]) * 16777619U;
-    hash *= 2654435761U;
-    return UINT64_C(1) << (hash >> 26) | UINT64_C(1) << (hash >> 20 & 63);
+    for (; i + sizeof word <= text.size; i += sizeof word) {
+        memcpy(&word, text.data + i, sizeof word);
+        hash = (hash ^ hash >> 32 ^ word) * golden;
+    }
+    for (word = 0; i < text.size; i++)
+        word = word << 8 | (unsigned char)text.data[i];
+    hash = (hash ^ hash >> 32 ^ word) * golden;
+    hash = (hash ^ hash >> 32) * golden;
+    return UINT64_C(1) << (hash >> 58) | UINT64_C(1) << (hash >> 52 & 63);
 }
 
 static uint64_t trait_of_glob(const Glob *glob)
@@ -63,16 +70,14 @@ static uint64_t trait_of_last_segment(Text path)
     return slash ? trait_of((Text){slash, (size_t)(path.data + path.size - slash)}) : 0;
 }
 
-uint64_t match_traits(const Subject *subject)
+uint64_t match_traits(const Subject *subject, bool with_parameters)
 {
     uint64_t traits =
         trait_of(text_of(subject->url->origin.host)) | trait_of_last_segment(subject->path);
     Text query = subject->url->query, name, value;
 
-    while (url_next_parameter(&query, &name, &value)) {
-        traits |= trait_of(glob_decode(name, true, subject->scratch));
+    while (with_parameters && url_next_parameter(&query, &name, &value))
         traits |= trait_of(glob_decode(value, true, subject->scratch));
-    }
     return traits;
 }
 
@@ -93,7 +98,7 @@ static void add_parameters(Match *match, Text query)
         Parameter parameter = {glob_new(name, true),
                                glob_new(has_value ? value : text_of("*"), true)};
 
-        match->traits |= trait_of_glob(parameter.name) | trait_of_glob(parameter.value);
+        match->traits |= trait_of_glob(parameter.value);
         g_array_append_val(match->parameters, parameter);
     }
 }

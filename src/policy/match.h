@@ -35,8 +35,8 @@ typedef struct {
     char *scratch; /* room for all of the query */
 } Subject;
 
-/* A one-word summary of the host, last segment and parameters, which rules out most patterns. */
-uint64_t match_traits(const Subject *subject);
+/* A one-word summary of the host, last segment and query values, which rules out most patterns. */
+uint64_t match_traits(const Subject *subject, bool with_parameters);
 
 bool match_accepts(const Match *match, const Subject *subject);
 
