@@ -11,6 +11,12 @@ bool client_uses_tls(const Client *client)
     return client->leaf != NULL;
 }
 
+gnutls_session_t client_session(const Client *client)
+{
+    return MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)
+        ->tls_session;
+}
+
 void client_doom(Client *client)
 {
     client->is_doomed = true;
@@ -20,14 +26,10 @@ void client_doom(Client *client)
 
 void client_abort(Client *client, const char *response)
 {
-    if (client_uses_tls(client)) {
-        gnutls_session_t session =
-            MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)
-                ->tls_session;
-        gnutls_record_send(session, response, strlen(response));
-    } else {
+    if (client_uses_tls(client))
+        gnutls_record_send(client_session(client), response, strlen(response));
+    else
         send(client->fd, response, strlen(response), MSG_NOSIGNAL);
-    }
     client_doom(client);
 }
 
@@ -43,15 +45,29 @@ static void on_hang_up(void *client, uint32_t events G_GNUC_UNUSED)
     client_doom(client);
 }
 
-bool client_suspend(Client *client)
+static bool suspend(Client *client, uint32_t events, LoopReady ready)
 {
-    if (client->is_doomed)
+    if (client->is_doomed || client->is_suspended)
         return false;
     MHD_suspend_connection(client->connection);
     client->is_suspended = true;
-    client->hang_up =
-        loop_watch(client->daemon->server->loop, client->fd, EPOLLRDHUP, on_hang_up, client);
+    client->watch = loop_watch(client->daemon->server->loop, client->fd, events, ready, client);
     return true;
+}
+
+bool client_suspend(Client *client)
+{
+    return suspend(client, EPOLLRDHUP, on_hang_up);
+}
+
+static void on_readable(void *client, uint32_t events G_GNUC_UNUSED)
+{
+    client_resume(client);
+}
+
+void client_await_bytes(Client *client)
+{
+    suspend(client, EPOLLIN, on_readable);
 }
 
 void client_resume(Client *client)
@@ -59,7 +75,7 @@ void client_resume(Client *client)
     if (!client->is_suspended)
         return;
     client->is_suspended = false;
-    g_clear_pointer(&client->hang_up, loop_unwatch);
+    g_clear_pointer(&client->watch, loop_unwatch);
     MHD_resume_connection(client->connection);
     daemon_wake(client->daemon);
 }
@@ -201,10 +217,17 @@ void client_end_request(Client *client)
     client->since = server->seconds;
 }
 
-void client_on_completed(void *unused G_GNUC_UNUSED,
-                         struct MHD_Connection *connection G_GNUC_UNUSED, void **context,
-                         enum MHD_RequestTerminationCode code G_GNUC_UNUSED)
+void client_on_completed(void *unused G_GNUC_UNUSED, struct MHD_Connection *connection,
+                         void **context, enum MHD_RequestTerminationCode code)
 {
-    if (*context)
-        client_end_request(*context);
+    Client *client = *context;
+
+    if (!client)
+        return;
+    client_end_request(client);
+    /* After a broken body 0.9.75 leaves the socket open, until it next looks at timeouts. */
+    if (code == MHD_REQUEST_TERMINATED_WITH_ERROR) {
+        MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 1U);
+        daemon_wake(client->daemon);
+    }
 }

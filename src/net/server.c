@@ -3,6 +3,7 @@
 #include "net/server_private.h"
 #include "sys/clock.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
@@ -52,6 +53,26 @@ static void on_closed(Server *server, Client *client)
     client_free(client);
 }
 
+static Client *secured_client(int fd)
+{
+    return g_hash_table_lookup(this_server->secured, GINT_TO_POINTER(fd));
+}
+
+/* libmicrohttpd 0.9.75 spins on a handshake that is waiting for the client. */
+static ssize_t pull(gnutls_transport_ptr_t transport, void *buffer, size_t capacity)
+{
+    int fd = GPOINTER_TO_INT(transport);
+    ssize_t size = recv(fd, buffer, capacity, 0);
+
+    if (size < 0 && errno == EAGAIN) {
+        Client *client = secured_client(fd);
+        if (client && !client->has_asked)
+            client_await_bytes(client);
+        errno = EAGAIN;
+    }
+    return size;
+}
+
 static void on_connection(void *data, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode code)
 {
@@ -65,8 +86,10 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
     client->connection = connection;
     *context = client;
     g_queue_push_tail_link(&server->clients, &client->link);
-    if (client_uses_tls(client))
+    if (client_uses_tls(client)) {
         g_hash_table_insert(server->secured, GINT_TO_POINTER(client->fd), client);
+        gnutls_transport_set_pull_function(client_session(client), pull);
+    }
 }
 
 /* The CONNECT target chooses the certificate. SNI is never consulted. */
@@ -77,8 +100,7 @@ static int on_certificate_wanted(gnutls_session_t session,
                                  int algorithm_count G_GNUC_UNUSED, gnutls_pcert_st **chain,
                                  unsigned *chain_length, gnutls_privkey_t *key)
 {
-    Client *client = g_hash_table_lookup(this_server->secured,
-                                         GINT_TO_POINTER(gnutls_transport_get_int(session)));
+    Client *client = secured_client(gnutls_transport_get_int(session));
 
     if (!client)
         return -1;
@@ -116,9 +138,9 @@ void daemon_wake(Daemon *daemon)
 
 static void daemon_stop(Daemon *daemon)
 {
-    timer_stop(&daemon->turn);
     g_clear_pointer(&daemon->watch, loop_unwatch);
     g_clear_pointer(&daemon->daemon, MHD_stop_daemon);
+    timer_stop(&daemon->turn);
 }
 
 static bool daemon_start(Daemon *daemon, bool secure)

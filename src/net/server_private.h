@@ -43,7 +43,7 @@ struct Client {
     bool saw_certificate, has_asked;
     bool is_doomed; /* to be closed at the next chance */
     bool is_suspended;
-    LoopWatch *hang_up;
+    LoopWatch *watch; /* while suspended */
 
     Phase phase;
     unsigned since; /* the server's seconds when it became idle or began a head */
@@ -64,7 +64,11 @@ enum MHD_Result client_on_request(void *unused, struct MHD_Connection *connectio
 void client_on_completed(void *unused, struct MHD_Connection *connection, void **context,
                          enum MHD_RequestTerminationCode code);
 
+gnutls_session_t client_session(const Client *client);
 void client_end_request(Client *client);
+
+/* Suspends the client until it sends something. */
+void client_await_bytes(Client *client);
 
 /* Closes the connection, from outside libmicrohttpd's callbacks or inside them. */
 void client_doom(Client *client);

@@ -90,11 +90,12 @@ struct Flight {
     bool is_joinable, is_listed;
     FlightState state;
     GQueue waiters;
-    Waiter *leader;   /* whose request this is, while it waits */
-    bool is_refresh;  /* goes ahead even if no one waits */
-    bool is_urgent;   /* a client has joined */
-    bool is_outdated; /* its answer must not be stored */
-    Timer settle;     /* takes the next step outside the call that made it due */
+    const char *reason; /* its first waiter's */
+    Waiter *leader;     /* whose request this is, while it waits */
+    bool is_refresh;    /* goes ahead even if no one waits */
+    bool is_urgent;     /* a client has joined */
+    bool is_outdated;   /* its answer must not be stored */
+    Timer settle;       /* takes the next step outside the call that made it due */
     Lease *lease;
     Ticket *ticket;
     Fetch *fetch;

@@ -319,7 +319,7 @@ static void log_outcome(const Fetch *fetch, const char *outcome)
     const Flight *flight = fetch->flight;
     const Errand *errand = &flight->errand;
     g_autofree char *url = redaction_url(&errand->request->url, settings_of(fetch));
-    const char *reason = flight->leader ? waiter_reason(flight->leader) : "refresh";
+    const char *reason = flight->reason;
 
     if (fetch->failure)
         log_line("failed %s %s (%s): %s", fetch->forward.method, url, reason, outcome);

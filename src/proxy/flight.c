@@ -212,6 +212,7 @@ static Flight *flight_new(Waiter *leader, Digest id)
                        .dispatch = dispatch,
                        .id = id,
                        .url = errand->lookup.key.url,
+                       .reason = waiter_reason(leader),
                        .leader = leader,
                        .settle = timer_new(dispatch->loop, on_settle, flight)};
     errand_init(&flight->errand, dispatch, errand->request, errand->body, errand->cached);

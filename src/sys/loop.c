@@ -216,8 +216,10 @@ void timer_after(Timer *timer, Span delay)
 
 void timer_soon(Timer *timer)
 {
-    if (!timer->place || timer->due.us != 0)
-        timer_at(timer, (MonoTime){0});
+    MonoTime now = clock_mono();
+
+    if (!timer->place || timer->due.us > now.us)
+        timer_at(timer, now);
 }
 
 void timer_stop(Timer *timer)

@@ -132,7 +132,8 @@ def cpu_seconds(weir):
 
 
 def crowd(stack, weir, count):
-    """Connections that stop in their first line, in a CONNECT, or before they say anything."""
+    """Connections that stop in a handshake, their first line, a CONNECT, or before a word."""
+    stack.enter_context(weir.connect().tunnel("localhost:1").send_raw(b"\x16\x03\x01\x02\x00"))
     openings = [b"GET /", b"CONNECT loc", b""]
     for number in range(count):
         sock = stack.enter_context(socket.create_connection((weir.host, weir.port)))
