@@ -149,6 +149,16 @@ bool read_match(Reading *reading, void *field, GError **error)
     return match != NULL;
 }
 
+/* People quote a key as they would in a shell. A list of quoted strings is left alone. */
+static Text unquoted(Text value)
+{
+    value = syntax_trim(value);
+    if (value.size < 2 || !strchr("\"'", value.data[0]) ||
+        memchr(value.data + 1, value.data[0], value.size - 1) != value.data + value.size - 1)
+        return value;
+    return (Text){value.data + 1, value.size - 2};
+}
+
 static bool add_addition(Reading *reading, void *field, Addition addition, bool any_case,
                          GError **error)
 {
@@ -178,7 +188,7 @@ bool read_header(Reading *reading, void *field, GError **error)
     Text name, value;
 
     if (!syntax_split(text_of(reading->text), ':', &name, &value) ||
-        !syntax_is_token(name = syntax_trim(name)) || (value = syntax_trim(value)).size == 0)
+        !syntax_is_token(name = syntax_trim(name)) || (value = unquoted(value)).size == 0)
         return error_set(error, ERROR_INVALID,
                          "expected a name, a colon and a value, like X-Api-Key: ${KEY}");
     if (is_among(name, managed))
@@ -213,7 +223,7 @@ bool read_query(Reading *reading, void *field, GError **error)
 
     if (!syntax_split(text_of(reading->text), '=', &name, &value) ||
         (name = syntax_trim(name)).size == 0 || strchr("?&", *name.data) ||
-        (value = syntax_unquote(syntax_trim(value))).size == 0)
+        (value = unquoted(value)).size == 0)
         return error_set(error, ERROR_INVALID,
                          "expected a name, \"=\" and a value, like apikey=${KEY}");
     if (strchr(reading->text, '&'))

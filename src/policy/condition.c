@@ -50,7 +50,8 @@ static bool take(Parser *parser, const char *word)
         (g_ascii_isalpha(*word) && g_ascii_isalnum(parser->cursor[size])))
         return false;
     advance(parser, size);
-    g_string_append_printf(parser->text, "%s%s", parser->text->len ? " " : "", word);
+    g_string_append_printf(parser->text, "%s%s", parser->text->len && *word != ',' ? " " : "",
+                           word);
     return true;
 }
 

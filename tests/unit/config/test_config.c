@@ -125,7 +125,7 @@ static void test_spellings_mean_the_same(void)
         "interval='1 second'   # one\r\n"
         "quota = 250 Per Day At 0:00 utc\r\n"
         "zone\u00a0= america/new_york\r\n"
-        "header = x-api-key:abc\r\n"
+        "header = x-api-key:'abc'\r\n"
         "[rule \"quotes\"]\r\n"
         "stale = 600s\r\n"
         "api = STOCKS\r\n"
