@@ -4,6 +4,8 @@ AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS) $(HARDEN_CFLAGS)
 AM_LDFLAGS = -Wl,--as-needed $(HARDEN_LDFLAGS)
 LDADD = libweir.a $(DEPS_LIBS) $(LIBPQ_LIBS)
 
+ARFLAGS = cr
+
 bin_PROGRAMS = weir
 weir_SOURCES = src/main.c
 

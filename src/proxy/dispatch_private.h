@@ -21,6 +21,10 @@ struct Dispatch {
     Origins *origins;
     char *via;
     bool draining, closing;
+    struct {
+        MonoTime until;
+        unsigned lines, skipped;
+    } refusal_log; /* keeps a client in a loop from filling the disk */
     GQueue waiters, flights;
     GHashTable *joinable; /* Flight, by its id */
     GHashTable *by_url;   /* the flights that may fill the cache */

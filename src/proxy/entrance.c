@@ -107,11 +107,26 @@ static Answer *guard_against_browsers(const Entrance *entrance)
     return NULL;
 }
 
+/* A browser that was given the token in a path repeats it to every link that it follows. */
+static void drop_referer_with_token(Fields *fields)
+{
+    Fields kept = fields_borrowing(fields->items, fields->capacity);
+
+    for (unsigned i = 0; i < fields->count; i++) {
+        Field field = fields->items[i];
+        if (field.id != FIELD_REFERER || !strstr(field.value.data, "/~"))
+            fields_borrow(&kept, field.name, field.value);
+    }
+    *fields = kept;
+}
+
 /* Takes a leading /~TOKEN off the target. */
 static Answer *guard_local(const Config *config, Entrance *entrance, const char **target)
 {
     if (!config->token)
         return guard_against_browsers(entrance);
+    if (fields_have(&entrance->request.fields, FIELD_REFERER))
+        drop_referer_with_token(&entrance->request.fields);
     if (g_str_has_prefix(*target, "/~")) {
         size_t size = strcspn(*target + 2, "/?");
         g_autofree char *offered = url_decode((Text){*target + 2, size});

@@ -12,8 +12,9 @@ static bool listens_beyond_loopback(const Config *config)
 
 Destination destination_of(const Config *config, const Origin *origin, MonoTime deadline)
 {
-    bool is_named = rulebook_api_of(config->rulebook, origin->host, origin->port)->name != NULL ||
-                    config_tunnels(config, origin);
+    bool is_named =
+        api_trusts(rulebook_api_of(config->rulebook, origin->host, origin->port), origin) ||
+        config_tunnels(config, origin);
 
     return (Destination){origin, config->upstream_ca, config->upstream_proxy,
                          !is_named && listens_beyond_loopback(config), deadline};

@@ -1,11 +1,15 @@
 /* One request's way to its answer: a copy, a place on a flight, a stale copy or a refusal. */
 #include "base/counters.h"
+#include "base/log.h"
 #include "base/units.h"
+#include "policy/redaction.h"
 #include "proxy/dispatch_private.h"
 #include "sys/clock.h"
 
 /* A halted gate has no time to name, and a client that is told none asks again at once. */
 enum { HALTED_RETRY_SECONDS = 3600 };
+
+enum { REFUSAL_LINES_PER_SECOND = 10 };
 
 static Reuse reuse_of(const Waiter *waiter)
 {
@@ -90,6 +94,28 @@ static char *describe_old_copy(const Waiter *waiter)
                            units_format_span(span_seconds(-span_floor_seconds(ttl))).text);
 }
 
+static void log_refusal(const Waiter *waiter, const char *cause)
+{
+    Dispatch *dispatch = waiter->dispatch;
+    const Errand *errand = &waiter->errand;
+    MonoTime now = clock_mono();
+
+    if (now.us >= dispatch->refusal_log.until.us) {
+        dispatch->refusal_log.until = mono_add(now, span_seconds(1));
+        dispatch->refusal_log.lines = 0;
+    }
+    if (++dispatch->refusal_log.lines > REFUSAL_LINES_PER_SECOND) {
+        dispatch->refusal_log.skipped++;
+        return;
+    }
+    if (dispatch->refusal_log.skipped > 0)
+        log_line("turned away %u more, too fast to list", dispatch->refusal_log.skipped);
+    dispatch->refusal_log.skipped = 0;
+
+    g_autofree char *url = redaction_url(&errand->request->url, &errand->lookup.route->settings);
+    log_line("turned away %s %s: %s", errand->request->method, url, cause);
+}
+
 static Answer *refusal_for(const Waiter *waiter, Turn turn)
 {
     g_autofree char *cause = keeper_explain(waiter->dispatch->keeper, waiter->errand.request);
@@ -98,6 +124,7 @@ static Answer *refusal_for(const Waiter *waiter, Turn turn)
         span_is_forever(turn.wait) ? HALTED_RETRY_SECONDS : MAX(span_ceil_seconds(turn.wait), 1);
     Answer *answer;
 
+    log_refusal(waiter, cause);
     if (turn.kind == TURN_UNRECORDED)
         answer = answer_problem(PROBLEM_UNAVAILABLE, "Nothing was sent: %s.%s", cause, old_copy);
     else if (span_is_forever(turn.wait))
