@@ -18,6 +18,7 @@ enum { TICK_MILLIS = 100 };
 
 /* A service that is being restarted must find its state folder free. */
 #define SUCCESSOR_PATIENCE span_seconds(10)
+#define LOOK_AGAIN span_millis(50)
 
 struct Caller {
     const Options *options;
@@ -70,14 +71,32 @@ void caller_pause(Span pause)
         poll(NULL, 0, (int)MIN(left.us / 1000 + 1, 1000));
 }
 
+/* An edited config is the usual reason for a restart. It is adopted only if the proxy has it. */
+static Session *join_successor(Caller *caller)
+{
+    g_autoptr(GError) error = NULL;
+    Session *session = session_join(caller->config, &error);
+
+    if (session != NULL || g_error_matches(error, WEIR_ERROR, ERROR_UNREACHABLE))
+        return session;
+
+    g_autoptr(Config) edited = options_load_config(caller->options, NULL);
+    session = edited ? session_join(edited, NULL) : NULL;
+    if (session != NULL) {
+        config_unref(caller->config);
+        caller->config = g_steal_pointer(&edited);
+    }
+    return session;
+}
+
 static bool join_or_start(Caller *caller, Span patience, GError **error)
 {
     MonoTime deadline = mono_add(clock_mono(), patience);
 
     caller->session = session_join(caller->config, NULL);
     while (caller->session == NULL && clock_mono().us < deadline.us && !interruption) {
-        caller_pause(span_millis(20));
-        caller->session = session_join(caller->config, NULL);
+        caller_pause(LOOK_AGAIN);
+        caller->session = join_successor(caller);
     }
     caller->started_proxy = caller->session == NULL;
     if (interruption && caller->session == NULL)
@@ -93,6 +112,7 @@ Caller *caller_open(const Options *options, Config *config, GError **error)
 
     if (!join_or_start(&caller, SPAN_ZERO, error))
         return NULL;
+    config_ref(config);
     catch_signals();
     return g_memdup2(&caller, sizeof caller);
 }
@@ -100,12 +120,19 @@ Caller *caller_open(const Options *options, Config *config, GError **error)
 bool caller_reopen(Caller *caller, GError **error)
 {
     g_clear_pointer(&caller->session, session_close);
+    caller_pause(LOOK_AGAIN);
     return join_or_start(caller, caller->started_proxy ? SPAN_ZERO : SUCCESSOR_PATIENCE, error);
+}
+
+const Config *caller_config(const Caller *caller)
+{
+    return caller->config;
 }
 
 int caller_close(Caller *caller, int status)
 {
     g_clear_pointer(&caller->session, session_close);
+    config_unref(caller->config);
     g_free(caller);
     return interruption ? child_imitate(W_EXITCODE(0, interruption)) : status;
 }

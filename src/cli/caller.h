@@ -10,8 +10,11 @@ typedef struct Caller Caller;
 /* From here on SIGINT, SIGTERM and SIGHUP only interrupt calls and pauses. */
 Caller *caller_open(const Options *options, Config *config, GError **error);
 
-/* After the proxy has gone: joins its successor, or starts one. */
+/* After the proxy has gone: joins its successor, whose config may be new, or starts one. */
 bool caller_reopen(Caller *caller, GError **error);
+
+/* It lasts until caller_reopen(). */
+const Config *caller_config(const Caller *caller);
 
 /* Returns `status`, or dies of the signal that came. */
 int caller_close(Caller *caller, int status);

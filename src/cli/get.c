@@ -17,6 +17,9 @@ enum {
     EXIT_NOT_YET = 4,   /* the gate is shut, or the poll goes on, for longer than --wait */
 };
 
+/* A shorter wait gets no line, which would only flicker. */
+#define UNNOTICED span_millis(300)
+
 /* How soon a poll is looked at again. It grows, so that a quick one is seen to be quick. */
 #define LOOK_FIRST span_millis(5)
 #define LOOK_LONGEST span_millis(200)
@@ -24,7 +27,7 @@ enum {
 typedef struct {
     Caller *caller;
     Call call;
-    MonoTime deadline;
+    MonoTime began, deadline;
     MonoTime turn; /* when the gate is expected to open */
     LiveLine line;
     bool poll_failed;
@@ -47,7 +50,7 @@ static void show_countdown(void *data)
 
     if (left.us > 0)
         live_line_show(&getting->line, "waiting for the gate: %s", whole_seconds(left).text);
-    else
+    else if (mono_since(clock_mono(), getting->began).us > UNNOTICED.us)
         live_line_show(&getting->line, "waiting for the answer");
 }
 
@@ -190,6 +193,7 @@ static int get(const Options *options, Config *config, const Call *call, Span wa
     g_auto(Response) response = {0};
     Getting getting = {.caller = caller_open(options, config, &error),
                        .call = *call,
+                       .began = clock_mono(),
                        .deadline = mono_add(clock_mono(), wait),
                        .line = live_line_new()};
 

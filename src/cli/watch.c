@@ -81,12 +81,22 @@ static NextAsk next_by_pattern(Pace *pace, const Response *response, bool was_lo
     return (NextAsk){span_max(pause, pace->every), NULL};
 }
 
-static NextAsk next_ask(Pace *pace, const Response *response, bool was_look)
+static bool is_look(const Call *call)
 {
+    return g_strcmp0(call->cache_control, "only-if-cached") == 0;
+}
+
+static NextAsk next_ask(Pace *pace, const Call *call, const Response *response)
+{
+    Span ttl;
+
     if (pace->settings->fresh == FRESH_SCHEDULED)
-        return next_by_pattern(pace, response, was_look);
+        return next_by_pattern(pace, response, is_look(call));
 
     NextAsk next = next_at_steady_pace(pace, response);
+    /* A copy despite no-cache: the proxy has since been given a pattern. */
+    if (call->cache_control != NULL && response_is_hit(response, &ttl))
+        next.pause = span_max(next.pause, span_min(span_max(ttl, PROBLEM_PAUSE), LOOK_LONGEST));
     if (response_is_problem(response))
         next.pause = span_max(next.pause, PROBLEM_PAUSE);
     return next;
@@ -112,8 +122,10 @@ static bool watch(Caller *caller, const Request *request, Pace *pace, Printer *p
     while (!caller_is_interrupted() && !printer_is_done(printer)) {
         g_auto(Response) response = {0};
         g_autoptr(GError) failure = NULL;
-        bool is_look = g_strcmp0(call.cache_control, "only-if-cached") == 0;
+        const Route *route = rulebook_route(caller_config(caller)->rulebook, &request->url);
 
+        pace->settings = printer->settings = &route->settings;
+        pace->period = watch_period(route, (Crowd){1, 1});
         if (!caller_call(caller, &call, &response, &failure)) {
             if (!recover(caller, pace, failure, error))
                 return false;
@@ -121,8 +133,8 @@ static bool watch(Caller *caller, const Request *request, Pace *pace, Printer *p
         }
 
         MonoTime answered = clock_mono();
-        NextAsk next = next_ask(pace, &response, is_look);
-        if (!(is_look && response_is_problem(&response)) &&
+        NextAsk next = next_ask(pace, &call, &response);
+        if (!(is_look(&call) && response_is_problem(&response)) &&
             !printer_take(printer, &response, error))
             return false;
         call.cache_control = next.cache_control;
@@ -135,14 +147,12 @@ static bool watch(Caller *caller, const Request *request, Pace *pace, Printer *p
 static int run(const Options *options, Config *config, const Request *request, Span every,
                Printer *printer)
 {
-    const Route *route = rulebook_route(config->rulebook, &request->url);
-    Pace pace = {&route->settings, watch_period(route, (Crowd){1, 1}), every, 0};
+    Pace pace = {.every = every};
     g_autoptr(GError) error = NULL;
     Caller *caller = caller_open(options, config, &error);
 
     if (caller == NULL)
         return command_fail(EXIT_FAILED, error);
-    printer->settings = &route->settings;
 
     bool ended_well = watch(caller, request, &pace, printer, &error);
     return caller_close(caller, ended_well ? 0 : command_fail(EXIT_FAILED, error));

@@ -1,6 +1,7 @@
 #include "policy/poll.h"
 
 #include "http/syntax.h"
+#include "policy/gate/rebuke.h"
 #include "policy/redaction.h"
 
 #define VIEW_FIELDS                                                          \
@@ -83,15 +84,6 @@ static PollStep last_step(const Settings *settings, const PollTry *try)
     return (PollStep){.kind = done && !try->is_refusal ? STEP_DONE : STEP_UNEXPECTED};
 }
 
-static Span retry_after(const PollTry *try)
-{
-    const char *text = fields_get(try->answer->fields, FIELD_RETRY_AFTER);
-    int64_t seconds = 0;
-
-    return text && syntax_parse_number(text_of(text), &seconds) ? span_seconds(MIN(seconds, 86400))
-                                                                : SPAN_ZERO;
-}
-
 PollStep poll_step(const Rulebook *rulebook, const Route *route, const PollTry *try)
 {
     const Settings *settings = &route->settings;
@@ -108,7 +100,7 @@ PollStep poll_step(const Rulebook *rulebook, const Route *route, const PollTry *
     }
     return (PollStep){
         .kind = try->tries < settings->poll_limit ? STEP_AGAIN : STEP_EXHAUSTED,
-        .pause = span_max(settings->poll_every, retry_after(try)),
+        .pause = span_max(settings->poll_every, rebuke_retry_after(try->answer->fields, try->now)),
         .job = g_steal_pointer(&job),
     };
 }

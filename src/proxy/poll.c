@@ -123,6 +123,7 @@ static void on_sending(void *data)
 
     poll->record.tries++;
     poll->record.asking = true;
+    poll->record.pause = poll_route(poll)->settings.poll_every;
     poll->record.changed = clock_moment();
     if (!request_is_safe(current_request(poll)))
         drop_body(poll);
@@ -135,11 +136,10 @@ static bool is_blockage(Problem problem)
            problem == PROBLEM_OVERLOADED;
 }
 
-static bool is_network_fault(Problem problem)
+static bool is_network_fault(const Answer *answer)
 {
-    return problem == PROBLEM_DNS || problem == PROBLEM_CONNECTION || problem == PROBLEM_TLS ||
-           problem == PROBLEM_CONNECT_TIMEOUT || problem == PROBLEM_TIMEOUT ||
-           problem == PROBLEM_INCOMPLETE;
+    return evidence_of_no_contact(answer) || answer->problem == PROBLEM_TIMEOUT ||
+           answer->problem == PROBLEM_INCOMPLETE;
 }
 
 /* A job that the origin has taken on, and may have charged for, is not given up for a glitch. */
@@ -152,8 +152,8 @@ static void take_problem(Poll *poll, Answer *taken, bool was_sent)
 
     if (is_blockage(problem->problem) && !was_sent && (under_way || record->announced))
         pause_for(poll, span_max(settings->poll_every, BLOCKED_PAUSE));
-    else if (is_network_fault(problem->problem) && under_way &&
-             record->tries < settings->poll_limit && ++poll->faults < settings->poll_limit)
+    else if (is_network_fault(problem) && under_way && record->tries < settings->poll_limit &&
+             ++poll->faults < settings->poll_limit)
         pause_for(poll, settings->poll_every);
     else
         fail(poll, g_steal_pointer(&problem));
@@ -194,6 +194,8 @@ static void take_answer(Poll *poll, Answer *taken)
         pause_for(poll, step.pause);
         break;
     case STEP_DONE:
+        if (poll->job != NULL)
+            poll_cache_result(poll, answer->entry);
         finish(poll, POLL_DONE, g_steal_pointer(&answer), NULL);
         break;
     case STEP_UNEXPECTED: {
@@ -221,6 +223,8 @@ static void on_answered(Answer *answer, void *data)
     poll->fetch = NULL;
     poll->record.asking = false;
     if (answer->problem != PROBLEM_NONE) {
+        if (was_sent && evidence_of_no_contact(answer))
+            poll->record.tries--;
         take_problem(poll, answer, was_sent);
         return;
     }
@@ -288,6 +292,10 @@ Poll *poll_restore(PollHost *host, PollRecord record)
 
     poll->saved = true;
     start_keeping(poll);
+    /* The answer may have come at any time until now, so the pause starts here. */
+    if (poll->record.asking)
+        poll->record.changed = clock_moment();
+    poll->record.asking = false;
     return poll;
 }
 
@@ -313,9 +321,6 @@ static void resume(Poll *poll)
                                   "weir stopped before the origin had answered this %s, which may "
                                   "have arrived and so is not sent again. Repeat it to start anew.",
                                   record->method));
-    } else if (record->asking) {
-        record->asking = false;
-        pause_for(poll, poll_route(poll)->settings.poll_every);
     } else {
         timer_after(&poll->timer, poll_pause_left(record->pause, record->changed, clock_moment()));
     }

@@ -9,10 +9,11 @@ enum { ID_LENGTH = 2 * DIGEST_SIZE };
 json_t *poll_page_summary(const Poll *poll)
 {
     const PollRecord *record = &poll->record;
-    json_t *summary = json_pack("{sI so so ss sI sI}", "number", (json_int_t)record->number,
-                                "method", json_text(record->method), "url", json_text(record->url),
-                                "state", poll_state_name(record->state), "tries",
-                                (json_int_t)record->tries, "limit", (json_int_t)record->limit);
+    json_t *summary =
+        json_pack("{sI so so ss sI sI sI}", "number", (json_int_t)record->number, "method",
+                  json_text(record->method), "url", json_text(record->url), "state",
+                  poll_state_name(record->state), "tries", (json_int_t)record->tries, "limit",
+                  (json_int_t)record->limit, "clients", (json_int_t)poll->waiters.length);
 
     if (record->error != NULL)
         json_object_set_new(summary, "error", json_text(record->error));

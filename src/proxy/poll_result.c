@@ -2,6 +2,7 @@
 
 #include "http/syntax.h"
 #include "policy/storing.h"
+#include "proxy/evidence.h"
 #include "sys/clock.h"
 
 /* Stored in place of the numbers, which shift as problems are added. */
@@ -41,7 +42,7 @@ static Answer *load_result(const Poll *poll)
     Answer *answer = g_new(Answer, 1);
     *answer = (Answer){.source = SOURCE_ORIGIN,
                        .entry = entry,
-                       .is_whole = true,
+
                        .length = spool_size(entry->body),
                        .forwarded = "miss",
                        .forwarded_status = entry->copy.status};
@@ -96,6 +97,27 @@ void poll_save_result(const Poll *poll)
     polls_put_result(poll->host->store, record->number, record->id, entry);
 }
 
+void poll_cache_result(const Poll *poll, const Entry *result)
+{
+    Dispatch *dispatch = poll->host->dispatch;
+    Cache *cache = dispatch_cache(dispatch);
+    const Route *route = poll_route(poll);
+    const DigestKey *secret = cache_secret(cache);
+    Lookup lookup = {poll->request, route, secret, key_of(secret, poll->request, route)};
+    g_autoptr(GBytes) body = NULL;
+    Evidence evidence = evidence_for_polling(result, &route->settings, &body);
+    Copy copy = result->copy;
+
+    copy.fields = storing_fields(&copy.fields);
+    copy.is_data = conditions_hold(route->settings.store_if, &evidence);
+    resolve_location(&copy.fields, poll->job);
+
+    g_autoptr(Entry) entry = entry_new(copy, result->body);
+    if (spool_size(entry->body) <= dispatch_config(dispatch)->max_object &&
+        storing_decide(&lookup, &entry->copy, NULL) == STORING_KEEP)
+        cache_put(cache, &lookup, entry, NULL, NULL);
+}
+
 Answer *poll_result(Poll *poll, bool is_first_client)
 {
     if (poll->result == NULL)
@@ -107,6 +129,7 @@ Answer *poll_result(Poll *poll, bool is_first_client)
         g_autoptr(Entry) shared = answer->entry;
 
         answer->entry = entry_for_client(poll, shared, is_first_client);
+        answer->is_whole = true; /* clients of one poll may differ in the codings they take */
         answer->collapsed |= !is_first_client;
     }
     if (poll->record.tries > 0)

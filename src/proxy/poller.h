@@ -46,7 +46,8 @@ Answer *poller_serve(Poller *poller, const Request *request, const char *base);
 
 /*
  * An array, oldest first, with an object for each poll: number, method, url (redacted), state,
- * tries, limit, and where they apply next (seconds) and error. It shows no ID, so it is fit for
+ * tries, limit, clients (held now), and one of next (seconds), dormant and error, or none when
+ * done. Collected polls are left out. It shows no ID, so it is fit for
  * the status page.
  */
 json_t *poller_list(const Poller *poller);

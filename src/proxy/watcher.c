@@ -149,15 +149,6 @@ static void report(Watch *watch, const Answer *answer)
     watch->reported = failed;
 }
 
-static bool spent_no_call(const Watch *watch, const Answer *answer)
-{
-    Problem problem = answer->problem;
-
-    return (problem != PROBLEM_NONE && !watch->was_sent) || problem == PROBLEM_DNS ||
-           problem == PROBLEM_CONNECTION || problem == PROBLEM_CONNECT_TIMEOUT ||
-           problem == PROBLEM_TLS || problem == PROBLEM_CERTIFICATE;
-}
-
 static void on_answered(Answer *taken, void *data)
 {
     g_autoptr(Answer) answer = taken;
@@ -168,7 +159,8 @@ static void on_answered(Answer *taken, void *data)
 
     watch->fetch = NULL;
     watch->lane->fetching--;
-    watch->was_free = spent_no_call(watch, answer);
+    watch->was_free =
+        watch->was_sent ? evidence_of_no_contact(answer) : answer->problem != PROBLEM_NONE;
     if (watch->was_free)
         rota_return(&watch->lane->rota);
     /* A poll's pause runs from the answer, and a fetch that it did not send has no other date. */

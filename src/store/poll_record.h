@@ -31,7 +31,7 @@ void poll_record_clear(PollRecord *record);
 GBytes *poll_record_encode(const PollRecord *record, Digest salt);
 PollRecord poll_record_decode(GBytes *bytes, Digest *salt);
 
-DigestKey poll_record_key(Digest secret);
+DigestKey poll_record_key(Digest digest);
 
 /* The client's request, and the job that it led to (or NULL). */
 GBytes *poll_seal_requests(Digest id, const Request *request, const Request *job);
