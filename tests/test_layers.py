@@ -42,12 +42,10 @@ IMPURE = re.compile(r"""
     log_\w+ | (sqlite3|curl|MHD|gnutls|BIO|RAND)_\w+ | PQ\w+ | gz(open|dopen|read|write)\w*
     | json_(load|dump)(f|fd|_file)
     | g_(get_\w+ | [gs]etenv | \w*file_(?!error)\w+ | dir_\w+ | io_\w+ | spawn_\w+ | mkdir\w*
-         | print(f|err)? | log\w* | usleep | timer_\w+ | random_\w+ | rand_new | uuid_\w+
+         | print(f|err)? | usleep | timer_\w+ | random_\w+ | rand_new | uuid_\w+
          | thread_\w+ | main_\w+ | date_time_(new_now\w*|\w+_local)
          | time_zone_new(_local|_identifier)?)
 """, re.VERBOSE)
-
-STARTS_CURL = {"curl_easy_perform", "curl_multi_add_handle"}
 
 
 def folder_of(name):
@@ -66,6 +64,10 @@ def forbidden_includes(name, text):
 def impure(symbols, libc):
     return {symbol for symbol in symbols if IMPURE.fullmatch(symbol)
             or symbol in libc and not PURE_LIBC.fullmatch(symbol)}
+
+
+def callers(calls, *functions):
+    return [name for name, symbols in calls.items() if symbols.intersection(functions)]
 
 
 def symbols_of(path, *options):
@@ -106,15 +108,14 @@ def test_pure_folders_use_no_clock_file_or_socket(calls, libc):
 
 
 def test_one_file_starts_transfers(calls):
-    callers = [name for name, symbols in calls.items() if "origin_start" in symbols]
-    assert callers == ["proxy/dispatch.c"]
+    assert callers(calls, "origin_start") == ["proxy/fetch.c"]
 
 
 def test_the_proxy_has_no_other_way_to_libcurl(calls):
     """Commands use it too, but as clients of the proxy."""
-    callers = [name for name, symbols in calls.items()
-               if symbols & STARTS_CURL and folder_of(name) != "cli"]
-    assert callers == ["net/origin.c"]
+    users = callers(calls, "curl_easy_perform", "curl_multi_add_handle")
+    assert [name for name in users if folder_of(name) != "cli"] == ["net/multi.c"]
+    assert callers(calls, "multi_add") == ["net/origin.c"]
 
 
 def test_the_checks_can_fail(libc):

@@ -5,8 +5,10 @@ import itertools
 
 import pytest
 
-from harness import BINARY, Authority, Origin, Postgres, Weir
-from harness.machine import PrivateMounts
+pytest.register_assert_rewrite("harness")
+
+from harness import BINARY, Authority, Origin, Postgres, Weir  # noqa: E402
+from harness.machine import PrivateMounts  # noqa: E402
 
 
 @pytest.fixture(scope="session")

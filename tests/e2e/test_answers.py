@@ -31,13 +31,17 @@ def test_a_fresh_copy_says_its_age_and_time_to_live(origin, start_weir):
     assert int(copy.headers["Age"]) + int(copy.cache["ttl"]) in (999, 1000)
 
 
-def test_the_origins_answer_is_streamed(origin, start_weir):
+@pytest.mark.parametrize("first, last", [
+    ("Content-Length: 10\r\n\r\nfirst", "-last"),
+    ("Transfer-Encoding: chunked\r\n\r\n5\r\nfirst\r\n", "5\r\n-last\r\n0\r\n\r\n"),
+], ids=["with a length", "chunked"])
+def test_the_origins_answer_is_streamed_as_it_comes(origin, start_weir, first, last):
     rest = threading.Event()
 
     def in_two_parts(arrival):
-        arrival.send("HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nfirst")
+        arrival.send("HTTP/1.1 200 OK\r\n" + first)
         arrival.pause(until=rest)
-        arrival.send("-last")
+        arrival.send(last)
 
     origin.on("/a", in_two_parts)
 
@@ -158,5 +162,5 @@ def test_an_origin_that_is_down_or_silent_is_named(make_origin, start_weir):
     assert "timeout" in problem_of(weir.get(silent.url("/a")), 504, "http_response_timeout")
 
 
-def test_an_unknown_api_name_is_named(start_weir):
-    assert "stocks" in problem_of(start_weir().get("/stocks/a"), 404, "http_request_error")
+def test_an_unknown_api_name_is_explained(start_weir):
+    assert "[api]" in problem_of(start_weir().get("/stocks/a"), 404, "http_request_error")

@@ -187,7 +187,8 @@ REFUSALS = {
     "zero": ({"Retry-After": "0"}, BACKOFF),
     "text": ({"Retry-After": "soon"}, BACKOFF),
     "none": ({}, BACKOFF),
-    "huge": ({"Retry-After": "9999999999"}, 32 * 86400),
+    "huge": ({"Retry-After": "9999999999"}, BACKOFF),
+    "a week": ({"Retry-After": "604800"}, 604800),
     "skewed date": ({"Date": http_date(SKEWED), "Retry-After": http_date(SKEWED + 900)}, 900),
 }
 

@@ -4,6 +4,7 @@ in the long form, twenty minutes. Every body is checked against the one that the
 """
 
 import collections
+import contextlib
 import gzip
 import os
 import random
@@ -119,8 +120,12 @@ def heap_megabytes(pid):
     return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) / 1024
 
 
-def descriptors(pid):
-    return len(os.listdir(f"/proc/{pid}/fd"))
+def descriptors(pid, kind=""):
+    count = 0
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += os.readlink(path).startswith(kind)
+    return count
 
 
 def test_soak(make_origin, authority, start_weir, monkeypatch):
@@ -128,7 +133,7 @@ def test_soak(make_origin, authority, start_weir, monkeypatch):
     monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=8")
     traffic = Traffic(make_origin, authority, start_weir)
     pid, samples = traffic.weir.process.pid, []
-    idle_descriptors = descriptors(pid)
+    idle_sockets = descriptors(pid, "socket:")
     ended, deadline = threading.Event(), now() + SECONDS
 
     def sample(_):
@@ -157,7 +162,10 @@ def test_soak(make_origin, authority, start_weir, monkeypatch):
     assert_spaced(traffic.gated, 0.1)
     assert_within_quota(traffic.gated, 8, 1)
     assert set(traffic.asked.values()) == {3}
-    wait_until(lambda: descriptors(pid) < idle_descriptors + 40, "descriptors to be closed")
+    for origin in (traffic.plain, traffic.gated, traffic.secure):
+        origin.close()
+    # libcurl may keep a few dead connections in its pool until it is next used.
+    wait_until(lambda: descriptors(pid, "socket:") < idle_sockets + 12, "sockets to be closed")
     if LONG:
         assert quarters[3][0] < quarters[1][0] * 1.1
         assert quarters[3][1] < quarters[1][1] + 10

@@ -156,7 +156,15 @@ void g_bytes_unref(GBytes *bytes)
         REAL(g_mutex_unlock)(&unseen);
 }
 
-/* Thread pools: a job comes after its push, and before the freeing of its pool. */
+/*
+ * Thread pools: a job comes after its push, and before the freeing of its pool. A pool's own
+ * blocks, such as the links of its queue, are freed by its threads, and so are kept out of sight.
+ */
+
+#define UNSEEN(statement)                          \
+    AnnotateIgnoreWritesBegin(__FILE__, __LINE__); \
+    statement;                                     \
+    AnnotateIgnoreWritesEnd(__FILE__, __LINE__)
 
 typedef struct {
     GFunc function;
@@ -177,24 +185,22 @@ GThreadPool *g_thread_pool_new(GFunc func, gpointer user_data, gint max_threads,
 {
     PoolCall *call = g_memdup2(&(PoolCall){func, user_data}, sizeof *call);
 
-    return REAL(g_thread_pool_new)(run_job, call, max_threads, exclusive, error);
+    UNSEEN(GThreadPool *pool =
+               REAL(g_thread_pool_new)(run_job, call, max_threads, exclusive, error));
+    return pool;
 }
 
 gboolean g_thread_pool_push(GThreadPool *pool, gpointer data, GError **error)
 {
     __tsan_release(data);
-    /* The queue's own link is allocated here, and freed by the thread that takes the job. */
-    AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
-    gboolean pushed = REAL(g_thread_pool_push)(pool, data, error);
-    AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+    UNSEEN(gboolean pushed = REAL(g_thread_pool_push)(pool, data, error));
     return pushed;
 }
 
 void g_thread_pool_free(GThreadPool *pool, gboolean immediate, gboolean wait_)
 {
-    PoolCall *call = pool->user_data;
-
-    REAL(g_thread_pool_free)(pool, immediate, wait_);
+    UNSEEN(PoolCall *call = pool->user_data);
+    UNSEEN(REAL(g_thread_pool_free)(pool, immediate, wait_));
     if (wait_) {
         __tsan_acquire(call);
         g_free(call);

@@ -163,7 +163,7 @@ class Weir:
         if url.startswith("https://"):
             parts = urlsplit(url)
             connection.tunnel(parts.netloc if parts.port else f"{parts.netloc}:443")
-            connection.start_tls(self.state / "ca.pem", parts.hostname)
+            connection.start_tls(self.ca(), parts.hostname)
             url = url.removeprefix(f"https://{parts.netloc}")
         return connection.send(url, method, headers, body)
 
@@ -176,12 +176,19 @@ class Weir:
 
     def curl(self, *arguments):
         """The real curl, with weir as its proxy."""
-        return curl("--proxy", self.url(""), *arguments,
-                    env=self.env | {"CURL_CA_BUNDLE": str(self.state / "ca.pem")})
+        trust = ["--cacert", self.ca()] if "https://" in str(arguments) else []
+        return curl("--proxy", self.url(""), *trust, *arguments)
+
+    def ca(self):
+        """The path of weir's root certificate, which it makes on first use."""
+        path = self.state / "ca.pem"
+        if not path.exists():
+            self.get("/_weir/ca.pem")
+        return path
 
     def status(self):
         return json.loads(self.get("/_weir/status").body)
 
     def waiting(self):
         """How many requests are queued at the gates."""
-        return sum(gate["waiting"] for gate in self.status()["gates"])
+        return sum(gate["queued"] for gate in self.status()["gates"])
