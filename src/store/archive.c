@@ -76,7 +76,9 @@ static void start_afresh(Archive *archive)
     db_delete(disk_path(archive->disk));
     disk_keep_bodies(archive->disk, none);
     memory_unsave_all(archive->memory);
-    archive->file_bytes = archive->entries = archive->bytes = 0;
+    archive->file_bytes = 0;
+    archive->entries = 0;
+    archive->bytes = 0;
     open_file(archive, NULL);
 }
 

@@ -1,7 +1,6 @@
 #include "store/cache.h"
 
-#include "store/local.h"
-#include "store/secret.h"
+#include "store/fleet.h"
 
 /* The bodies in transit may take this much disk, or so many times `max-object` if that is more. */
 #define SPILL_LIMIT (INT64_C(8) << 30)
@@ -10,61 +9,62 @@ enum { SPILL_LIMIT_IN_OBJECTS = 4 };
 struct Cache {
     Courier *courier;
     Local *local;
-    DigestKey secret;
+    Keyring *keyring;
+    _Atomic(Fleet *) fleet; /* NULL without a shared database */
     int64_t max_object;
 };
 
-static void report(void *data)
+static void report(void *change)
 {
-    Change *change = data;
-
-    if (change->purged)
-        change->purged(change->count, change->error, change->data);
-    else
-        change->done(change->data);
+    change_report(change);
 }
 
-static void conclude(Change *change, void *data)
+static void conclude(Cache *cache, Change *change)
 {
-    Cache *cache = data;
-
-    if (change->kind == CHANGE_FORGET)
-        local_unbar(cache->local, change->label.url);
     if (change->done || change->purged)
         courier_post(cache->courier, report, change, (GDestroyNotify)change_free);
     else
         change_free(change);
 }
 
-static void start_purge(Cache *cache, Filter *filter, Purged done, void *data)
+static void on_written(Change *change, void *data)
 {
-    Change *purge = change_new(CHANGE_PURGE, 0, 0);
+    Cache *cache = data;
+    Fleet *fleet = cache->fleet;
 
-    purge->filter = filter;
-    purge->purged = done;
-    purge->data = data;
-    local_purge(cache->local, purge);
+    if (fleet)
+        fleet->share(fleet, change);
+    else
+        conclude(cache, change);
 }
 
-Cache *cache_open(Loop *loop, const char *state, const char *database G_GNUC_UNUSED,
-                  CacheBounds bounds, GError **error)
+static bool join_fleet(Cache *cache, const char *state, const char *database, GError **error)
+{
+#ifdef HAVE_POSTGRESQL
+    cache->fleet = fleet_new(cache->courier, cache->local, cache->keyring, state, database, error);
+    return cache->fleet && cache->fleet->start(cache->fleet, error);
+#else
+    (void)cache, (void)state, (void)database;
+    return error_set(error, ERROR_INVALID,
+                     "this weir was built without PostgreSQL; remove the database setting");
+#endif
+}
+
+Cache *cache_open(Loop *loop, const char *state, const char *database, CacheBounds bounds,
+                  GError **error)
 {
     Cache *cache = g_new0(Cache, 1);
-    Secret secret;
 
     spill_set_folder(state);
     cache->courier = courier_new(loop);
-    cache->local = local_open(cache->courier, state, bounds, conclude, cache, error);
-    if (!cache->local) {
+    cache->local = local_open(cache->courier, state, bounds, on_written, cache, error);
+    if (cache->local)
+        cache->keyring = keyring_open(state);
+    if (!cache->local || (database && !join_fleet(cache, state, database, error))) {
         cache_free(cache);
         return NULL;
     }
     cache_set_bounds(cache, bounds);
-    if (!secret_load(state, &secret)) {
-        secret = secret_new();
-        secret_save(state, &secret);
-    }
-    cache->secret = digest_key(secret.bytes);
     return cache;
 }
 
@@ -75,21 +75,25 @@ void cache_set_bounds(Cache *cache, CacheBounds bounds)
     cache->max_object = bounds.max_object;
     spill_set_limit(MAX(SPILL_LIMIT, SPILL_LIMIT_IN_OBJECTS * largest));
     local_set_bounds(cache->local, bounds);
+    if (cache->fleet)
+        cache->fleet->set_bounds(cache->fleet, bounds);
 }
 
 void cache_free(Cache *cache)
 {
-    if (cache->local) {
+    if (cache->local)
         local_finish(cache->local);
-        local_free(cache->local);
-    }
+    if (cache->fleet)
+        cache->fleet->free(cache->fleet);
+    g_clear_pointer(&cache->local, local_free);
+    g_clear_pointer(&cache->keyring, keyring_free);
     courier_dismiss(cache->courier);
     g_free(cache);
 }
 
 const DigestKey *cache_secret(const Cache *cache)
 {
-    return &cache->secret;
+    return keyring_key(cache->keyring);
 }
 
 Found cache_find(Cache *cache, const Lookup *lookup)
@@ -100,7 +104,10 @@ Found cache_find(Cache *cache, const Lookup *lookup)
 void cache_load(Cache *cache, const Lookup *lookup, void (*done)(Found found, void *data),
                 void *data)
 {
-    local_load(cache->local, lookup, done, data);
+    if (cache->fleet)
+        cache->fleet->load(cache->fleet, lookup, done, data);
+    else
+        local_load(cache->local, lookup, done, data);
 }
 
 void cache_put(Cache *cache, const Lookup *lookup, Entry *entry, LoopCall done, void *data)
@@ -111,19 +118,31 @@ void cache_put(Cache *cache, const Lookup *lookup, Entry *entry, LoopCall done, 
     put->done = done;
     put->data = data;
     if (spool_size(entry->body) > cache->max_object)
-        conclude(put, cache);
+        conclude(cache, put);
     else
         local_put(cache->local, lookup, put);
 }
 
+static void remove_copies(Cache *cache, Change *removal)
+{
+    if (cache->fleet)
+        cache->fleet->expect_removal(cache->fleet, removal);
+    local_remove(cache->local, removal);
+}
+
 void cache_invalidate(Cache *cache, Digest url)
 {
-    local_forget(cache->local, change_new(CHANGE_FORGET, tag_of(url), 0));
+    remove_copies(cache, change_new(CHANGE_FORGET, tag_of(url), 0));
 }
 
 void cache_purge(Cache *cache, const Purge *purge, Purged done, void *data)
 {
-    start_purge(cache, filter_of_purge(purge, cache_secret(cache)), done, data);
+    Change *removal = change_new(CHANGE_PURGE, 0, 0);
+
+    removal->filter = filter_of_purge(purge, cache_secret(cache));
+    removal->purged = done;
+    removal->data = data;
+    remove_copies(cache, removal);
 }
 
 CacheUsage cache_usage(Cache *cache)
@@ -136,13 +155,12 @@ GPtrArray *cache_recent(Cache *cache, unsigned limit)
     return local_recent(cache->local, limit);
 }
 
-Lease *cache_lease(Cache *cache G_GNUC_UNUSED, Digest flight G_GNUC_UNUSED,
-                   LoopCall granted G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+Lease *cache_lease(Cache *cache, Digest flight, LoopCall granted, void *data)
 {
-    return NULL;
+    return cache->fleet ? cache->fleet->lease(cache->fleet, tag_of(flight), granted, data) : NULL;
 }
 
 void lease_free(Lease *lease)
 {
-    g_free(lease);
+    lease->free(lease);
 }

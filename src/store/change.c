@@ -12,6 +12,7 @@ void change_free(Change *change)
     g_free(change->label.name);
     g_clear_pointer(&change->entry, entry_unref);
     g_clear_pointer(&change->credentials, g_ptr_array_unref);
+    g_clear_pointer(&change->keyed_credentials, g_ptr_array_unref);
     g_clear_pointer(&change->replaced, g_array_unref);
     record_clear(&change->record);
     g_clear_pointer(&change->filter, filter_free);
@@ -19,16 +20,42 @@ void change_free(Change *change)
     g_free(change);
 }
 
+void change_report(const Change *change)
+{
+    if (change->purged)
+        change->purged(change->count, change->error, change->data);
+    if (change->done)
+        change->done(change->data);
+}
+
+static Echo find_echo(const Change *put)
+{
+    g_autoptr(GPtrArray) unkeyed = g_ptr_array_new();
+
+    for (unsigned i = 0; i < put->credentials->len; i++)
+        if (!g_ptr_array_find_with_equal_func(put->keyed_credentials, put->credentials->pdata[i],
+                                              g_str_equal, NULL))
+            g_ptr_array_add(unkeyed, put->credentials->pdata[i]);
+    if (put->echo == ECHO_ANY || seal_is_needed(unkeyed, put->entry))
+        return ECHO_ANY;
+    return put->echo || seal_is_needed(put->keyed_credentials, put->entry) ? ECHO_KEYED : ECHO_NONE;
+}
+
 void change_prepare(Change *change)
 {
-    /* What echoes one caller's credentials cannot be sealed for a caller who has none. */
-    if (change->record.head || (change->confidential && change->credentials->len == 0))
+    const GPtrArray *sealing = NULL;
+
+    if (change->record.head)
         return;
 
-    bool seal = change->confidential || seal_is_needed(change->credentials, change->entry);
-    spool_set_confidential(change->entry->body, seal);
-    change->record = record_make(change->secret, &change->label, change->entry,
-                                 seal ? change->credentials : NULL);
+    Echo echo = change->credentials->len > 0 ? find_echo(change) : change->echo;
+    spool_set_echo(change->entry->body, echo);
+    if (echo) {
+        sealing = echo == ECHO_KEYED ? change->keyed_credentials : change->credentials;
+        if (!sealing || sealing->len == 0)
+            return; /* it echoes another caller's, and this one has nothing to seal it with */
+    }
+    change->record = record_make(change->secret, &change->label, change->entry, sealing);
 }
 
 bool change_is_bulky(const Change *change)

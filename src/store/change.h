@@ -17,8 +17,8 @@ typedef struct {
 
     Entry *entry;
     const DigestKey *secret;
-    GPtrArray *credentials;
-    bool confidential; /* whatever a search of the body might say */
+    GPtrArray *credentials, *keyed_credentials; /* the latter NULL if there are none at all */
+    Echo echo;                                  /* known before any search */
     WallTime expires;
     GArray *replaced; /* ids */
     Record record;    /* once it is prepared */
@@ -36,7 +36,11 @@ typedef struct {
 Change *change_new(ChangeKind kind, Tag url, int64_t id);
 void change_free(Change *change);
 
-/* Makes the record of a put, sealed if need be. May read the whole body. */
+/* Tells whoever waits for it. */
+void change_report(const Change *change);
+
+/* Makes the record of a put, sealed if need be. May read the whole body. A put with no record is
+ * not stored. */
 void change_prepare(Change *change);
 
 /* Whether it is a put whose body is stored as a file. */

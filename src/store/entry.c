@@ -92,7 +92,7 @@ static Spool *compact_body(Spool *body)
     }
 
     Spool *compact = spool_of(memory, size);
-    spool_set_confidential(compact, spool_is_confidential(body));
+    spool_set_echo(compact, spool_echo(body));
     return compact;
 }
 

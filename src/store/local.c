@@ -219,30 +219,25 @@ void local_put(Local *local, const Lookup *lookup, Change *put)
     put->expires = wall_add(entry->copy.sent.wall, found.freshness.lifetime);
     put->replaced = g_array_new(FALSE, FALSE, sizeof(int64_t));
 
-    /* A revalidation brings the body back, perhaps with other credentials than those it echoes. */
-    put->confidential = spool_is_confidential(entry->body);
-    if (put->credentials->len > 0)
-        spool_set_confidential(entry->body, true); /* until it has been searched */
-
+    put->echo = spool_echo(entry->body);
+    if (put->credentials->len > 0) {
+        put->keyed_credentials = redaction_keyed_credentials(lookup->request, lookup->route);
+        /* The worst is assumed until it has been searched. */
+        spool_set_echo(entry->body,
+                       MAX(put->echo, put->keyed_credentials->len < put->credentials->len
+                                          ? ECHO_ANY
+                                          : ECHO_KEYED));
+    }
     memory_put(local->memory, lookup, &put->label, found, put->replaced);
     writer_submit(local->writer, put);
 }
 
-void local_forget(Local *local, Change *forget)
+void local_remove(Local *local, Change *removal)
 {
-    memory_bar(local->memory, forget->label.url);
-    writer_submit(local->writer, forget);
-}
-
-void local_unbar(Local *local, Tag url)
-{
-    memory_unbar(local->memory, url);
-}
-
-void local_purge(Local *local, Change *purge)
-{
-    purge->label.id = local->last_id;
-    writer_submit(local->writer, purge);
+    removal->label.id = local->last_id;
+    if (removal->kind == CHANGE_FORGET)
+        memory_bar(local->memory, removal->label.url); /* until the writer is through with it */
+    writer_submit(local->writer, removal);
 }
 
 CacheUsage local_usage(Local *local)

@@ -15,7 +15,7 @@ Local *local_open(Courier *courier, const char *state, CacheBounds bounds, Chang
                   void *data, GError **error);
 void local_set_bounds(Local *local, CacheBounds bounds);
 
-/* Finishes the changes in hand. Only local_unbar() and local_free() may follow. */
+/* Finishes the changes in hand. Only local_free() may follow. */
 void local_finish(Local *local);
 void local_free(Local *local);
 
@@ -27,11 +27,7 @@ void local_load(Local *local, const Lookup *lookup, Loaded done, void *data);
 
 /* Each takes over a change of its kind that says no more than what to do and whom to tell. */
 void local_put(Local *local, const Lookup *lookup, Change *put);
-void local_forget(Local *local, Change *forget);
-void local_purge(Local *local, Change *purge);
-
-/* For any thread: the forgetting of a URL is over. Until then only newer copies of it are found. */
-void local_unbar(Local *local, Tag url);
+void local_remove(Local *local, Change *forget_or_purge);
 
 CacheUsage local_usage(Local *local);
 GPtrArray *local_recent(Local *local, unsigned limit);

@@ -211,7 +211,7 @@ static void evict(Memory *memory)
     int64_t freed = 0;
     while (memory->bytes > memory->bound && memory->evictable > 0)
         freed += visit_oldest(memory, &memory->shards[memory->hand++ % SHARDS], now);
-    if ((memory->evicted += freed) > TRIM_EVERY) {
+    if (atomic_fetch_add(&memory->evicted, freed) > TRIM_EVERY) {
         memory->evicted = 0;
         heap_trim();
     }

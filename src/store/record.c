@@ -4,7 +4,7 @@
 #include "store/codec.h"
 
 /*
- * A head is a checksum, a byte that says whether the rest is sealed, and the rest: this, the veil's
+ * A head is a checksum, an Echo that says how the rest is sealed, and the rest: this, the veil's
  * key if there is one, and the encoded copy.
  */
 typedef struct __attribute__((packed)) {
@@ -76,7 +76,7 @@ Record record_make(const DigestKey *secret, const Label *label, const Entry *ent
         veil = veil_new();
 
     g_string_set_size(head, DIGEST_SIZE);
-    g_string_append_c(head, (char)(credentials != NULL));
+    g_string_append_c(head, (char)(credentials ? spool_echo(entry->body) : ECHO_NONE));
     append_content(head, entry, &veil);
     if (credentials)
         seal_content(head, secret, credentials);
@@ -116,13 +116,16 @@ Spool *proof_open(const BodyProof *proof, Text stored)
 static GBytes *unseal_content(Choice *choice, Text content)
 {
     const Lookup *lookup = choice->lookup;
+    SealKey *key = &choice->seals[choice->echo].key;
 
-    if (!choice->has_key) {
-        g_autoptr(GPtrArray) credentials = redaction_credentials(lookup->request, lookup->route);
-        choice->key = seal_key(lookup->secret, credentials);
-        choice->has_key = true;
+    if (!choice->seals[choice->echo].known) {
+        g_autoptr(GPtrArray) credentials =
+            choice->echo == ECHO_KEYED ? redaction_keyed_credentials(lookup->request, lookup->route)
+                                       : redaction_credentials(lookup->request, lookup->route);
+        *key = seal_key(lookup->secret, credentials);
+        choice->seals[choice->echo].known = true;
     }
-    return unseal_bytes(&choice->key, content);
+    return unseal_bytes(key, content);
 }
 
 static bool view_content(Text content, BodyProof *proof, Copy *copy)
@@ -159,9 +162,9 @@ Verdict choice_consider(Choice *choice, const Label *label, Text head)
         return RECORD_DAMAGED;
 
     Text content = skip(head, PREFIX_SIZE);
-    choice->sealed = head.data[DIGEST_SIZE];
+    choice->echo = MIN((uint8_t)head.data[DIGEST_SIZE], ECHO_ANY);
     g_autoptr(GBytes) plain =
-        choice->sealed ? unseal_content(choice, content) : g_bytes_new(content.data, content.size);
+        choice->echo ? unseal_content(choice, content) : g_bytes_new(content.data, content.size);
     if (plain && !view_content(text_of_bytes(plain), &choice->proof, &copy))
         return RECORD_DAMAGED;
     if (!plain || !is_selected(choice, &copy)) {
@@ -178,7 +181,7 @@ Verdict choice_consider(Choice *choice, const Label *label, Text head)
 
 Entry *choice_entry(const Choice *choice, Spool *body)
 {
-    spool_set_confidential(body, choice->sealed);
+    spool_set_echo(body, choice->echo);
     return entry_pack(&choice->copy, body);
 }
 

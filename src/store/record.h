@@ -36,7 +36,7 @@ typedef struct {
     Veil veil;
 } Record;
 
-/* Seals it under `credentials`, unless that is NULL. */
+/* Unless `credentials` is NULL, seals it under them: those that the body's spool_echo() names. */
 Record record_make(const DigestKey *secret, const Label *label, const Entry *entry,
                    const GPtrArray *credentials);
 void record_clear(Record *record);
@@ -58,15 +58,17 @@ Spool *proof_open(const BodyProof *proof, Text stored);
 typedef struct {
     const Lookup *lookup;
     bool other_variants;
-    bool has_key;
-    SealKey key;
+    struct {
+        bool known;
+        SealKey key;
+    } seals[ECHO_ANY + 1];
 
     GBytes *plain; /* NULL until one is chosen, which the rest describes */
     Label label;
     Copy copy;
     Freshness freshness;
     BodyProof proof;
-    bool sealed;
+    Echo echo;
 } Choice;
 
 typedef enum { RECORD_CHOSEN, RECORD_PASSED_OVER, RECORD_DAMAGED } Verdict;

@@ -11,10 +11,19 @@ typedef struct {
     uint8_t bytes[DIGEST_SECRET_SIZE];
 } Secret;
 
-Secret secret_new(void);
-
 /* False if it is missing or damaged. */
 bool secret_load(const char *state, Secret *secret);
 
-/* A failure is logged: this run's copies will then be of no use to the next. */
-void secret_save(const char *state, const Secret *secret);
+/* The secret in use, and those that were, which requests under way may still point to. */
+typedef struct Keyring Keyring;
+
+/* Makes a secret if there is none. One that cannot be saved serves for this run. */
+Keyring *keyring_open(const char *state);
+void keyring_free(Keyring *keyring);
+
+/* For any thread. */
+const DigestKey *keyring_key(const Keyring *keyring);
+const Secret *keyring_secret(const Keyring *keyring);
+
+/* For one thread at a time. */
+void keyring_adopt(Keyring *keyring, const Secret *secret);

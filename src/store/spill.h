@@ -9,7 +9,7 @@
 typedef struct Spill Spill;
 
 /* For the whole process: where the files are made, and how large the unnamed ones may be in all. */
-void spill_set_folder(const char *folder);
+void spill_set_folder(const char *path);
 void spill_set_limit(int64_t bytes);
 
 Spill *spill_new(Veil veil, GError **error);

@@ -20,7 +20,7 @@ struct Spool {
     uint32_t capacity; /* of `data` if that is a block of its own, else 0 */
     _Atomic uint8_t state;
     bool plain, shows_last_byte;
-    atomic_bool confidential;
+    _Atomic uint8_t echo;
     GMutex lock;
     atomic_int_least64_t size;
     char *data;
@@ -321,14 +321,14 @@ Spill *spool_spill(const Spool *spool)
     return spool->spill;
 }
 
-bool spool_is_confidential(const Spool *spool)
+Echo spool_echo(const Spool *spool)
 {
-    return spool->confidential;
+    return spool->echo;
 }
 
-void spool_set_confidential(Spool *spool, bool confidential)
+void spool_set_echo(Spool *spool, Echo echo)
 {
-    spool->confidential = confidential;
+    spool->echo = (uint8_t)echo;
 }
 
 bool spool_is_shared(const Spool *spool)

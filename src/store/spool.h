@@ -75,6 +75,13 @@ Digest spool_digest(const Spool *spool); /* unkeyed */
 Spill *spool_spill(const Spool *spool);            /* NULL if it is in memory */
 Spool *spool_of_spill(Spill *spill, int64_t size); /* finished; takes over the closed file */
 
-/* Whether it belongs to an answer that may echo a credential, perhaps an earlier request's. */
-bool spool_is_confidential(const Spool *spool);
-void spool_set_confidential(Spool *spool, bool confidential);
+/* Which of its request's credentials an answer may echo. */
+typedef enum {
+    ECHO_NONE,
+    ECHO_KEYED, /* only those in the key, which every caller who selects the copy has */
+    ECHO_ANY,
+} Echo;
+
+/* It goes with the body, which a revalidation may bring back with other credentials. */
+Echo spool_echo(const Spool *spool);
+void spool_set_echo(Spool *spool, Echo echo);

@@ -46,6 +46,8 @@ static void hand_on(Writer *writer, Change *change)
 {
     if (change->kind == CHANGE_PUT)
         memory_settle(writer->memory, &change->label, change->entry, change->saved);
+    if (change->kind == CHANGE_FORGET)
+        memory_unbar(writer->memory, change->label.url);
     writer->sink(change, writer->data);
 }
 
