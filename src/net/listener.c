@@ -45,6 +45,9 @@ static bool bind_and_listen(Listener *listener)
     setsockopt(listener->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     /* A connection then comes with its first bytes, which say whether it is a CONNECT. */
     setsockopt(listener->fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &on, sizeof on);
+    /* Loopback is never congested, and an algorithm that paces its sends costs dearly there. */
+    if (address_is_loopback(&listener->address))
+        setsockopt(listener->fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     if (bound.any.sa_family == AF_INET6)
         setsockopt(listener->fd, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on);
     if (bind(listener->fd, &bound.any, size) != 0 || listen(listener->fd, SOMAXCONN) != 0 ||
