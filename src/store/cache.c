@@ -1,6 +1,6 @@
 #include "store/cache.h"
 
-#include "store/fleet.h"
+#include "store/sharing.h"
 
 /* The bodies in transit may take this much disk, or so many times `max-object` if that is more. */
 #define SPILL_LIMIT (INT64_C(8) << 30)
@@ -10,7 +10,7 @@ struct Cache {
     Courier *courier;
     Local *local;
     Keyring *keyring;
-    _Atomic(Fleet *) fleet; /* NULL without a shared database */
+    _Atomic(Sharing *) sharing; /* NULL without a shared database */
     int64_t max_object;
 };
 
@@ -30,19 +30,20 @@ static void conclude(Cache *cache, Change *change)
 static void on_written(Change *change, void *data)
 {
     Cache *cache = data;
-    Fleet *fleet = cache->fleet;
+    Sharing *sharing = cache->sharing;
 
-    if (fleet)
-        fleet->share(fleet, change);
+    if (sharing)
+        sharing->share(sharing, change);
     else
         conclude(cache, change);
 }
 
-static bool join_fleet(Cache *cache, const char *state, const char *database, GError **error)
+static bool start_sharing(Cache *cache, const char *state, const char *database, GError **error)
 {
 #ifdef HAVE_POSTGRESQL
-    cache->fleet = fleet_new(cache->courier, cache->local, cache->keyring, state, database, error);
-    return cache->fleet && cache->fleet->start(cache->fleet, error);
+    cache->sharing =
+        sharing_new(cache->courier, cache->local, cache->keyring, state, database, error);
+    return cache->sharing && cache->sharing->start(cache->sharing, error);
 #else
     (void)cache, (void)state, (void)database;
     return error_set(error, ERROR_INVALID,
@@ -60,7 +61,7 @@ Cache *cache_open(Loop *loop, const char *state, const char *database, CacheBoun
     cache->local = local_open(cache->courier, state, bounds, on_written, cache, error);
     if (cache->local)
         cache->keyring = keyring_open(state);
-    if (!cache->local || (database && !join_fleet(cache, state, database, error))) {
+    if (!cache->local || (database && !start_sharing(cache, state, database, error))) {
         cache_free(cache);
         return NULL;
     }
@@ -75,16 +76,16 @@ void cache_set_bounds(Cache *cache, CacheBounds bounds)
     cache->max_object = bounds.max_object;
     spill_set_limit(MAX(SPILL_LIMIT, SPILL_LIMIT_IN_OBJECTS * largest));
     local_set_bounds(cache->local, bounds);
-    if (cache->fleet)
-        cache->fleet->set_bounds(cache->fleet, bounds);
+    if (cache->sharing)
+        cache->sharing->set_bounds(cache->sharing, bounds);
 }
 
 void cache_free(Cache *cache)
 {
     if (cache->local)
         local_finish(cache->local);
-    if (cache->fleet)
-        cache->fleet->free(cache->fleet);
+    if (cache->sharing)
+        cache->sharing->free(cache->sharing);
     g_clear_pointer(&cache->local, local_free);
     g_clear_pointer(&cache->keyring, keyring_free);
     courier_dismiss(cache->courier);
@@ -104,8 +105,8 @@ Found cache_find(Cache *cache, const Lookup *lookup)
 void cache_load(Cache *cache, const Lookup *lookup, void (*done)(Found found, void *data),
                 void *data)
 {
-    if (cache->fleet)
-        cache->fleet->load(cache->fleet, lookup, done, data);
+    if (cache->sharing)
+        cache->sharing->load(cache->sharing, lookup, done, data);
     else
         local_load(cache->local, lookup, done, data);
 }
@@ -125,8 +126,8 @@ void cache_put(Cache *cache, const Lookup *lookup, Entry *entry, LoopCall done, 
 
 static void remove_copies(Cache *cache, Change *removal)
 {
-    if (cache->fleet)
-        cache->fleet->expect_removal(cache->fleet, removal);
+    if (cache->sharing)
+        cache->sharing->expect_removal(cache->sharing, removal);
     local_remove(cache->local, removal);
 }
 
@@ -157,7 +158,8 @@ GPtrArray *cache_recent(Cache *cache, unsigned limit)
 
 Lease *cache_lease(Cache *cache, Digest flight, LoopCall granted, void *data)
 {
-    return cache->fleet ? cache->fleet->lease(cache->fleet, tag_of(flight), granted, data) : NULL;
+    return cache->sharing ? cache->sharing->lease(cache->sharing, tag_of(flight), granted, data)
+                          : NULL;
 }
 
 void lease_free(Lease *lease)

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "store/fleet.h"
 #include "store/postgres/session.h"
+#include "store/sharing.h"
 
 typedef struct Leases Leases;
 

@@ -11,25 +11,25 @@ struct Lease {
     void (*free)(Lease *lease);
 };
 
-typedef struct Fleet Fleet;
-struct Fleet {
+typedef struct Sharing Sharing;
+struct Sharing {
     /* Catches up with the others if it can. Fails only for a newer format. */
-    bool (*start)(Fleet *fleet, GError **error);
-    void (*set_bounds)(Fleet *fleet, CacheBounds bounds);
+    bool (*start)(Sharing *sharing, GError **error);
+    void (*set_bounds)(Sharing *sharing, CacheBounds bounds);
 
     /* As cache_load() and cache_lease(). */
-    void (*load)(Fleet *fleet, const Lookup *lookup, Loaded done, void *data);
-    Lease *(*lease)(Fleet *fleet, Tag flight, LoopCall granted, void *data);
+    void (*load)(Sharing *sharing, const Lookup *lookup, Loaded done, void *data);
+    Lease *(*lease)(Sharing *sharing, Tag flight, LoopCall granted, void *data);
 
     /* A removal is starting here. Until it has been shared, what it removes is not loaded. */
-    void (*expect_removal)(Fleet *fleet, Change *removal);
+    void (*expect_removal)(Sharing *sharing, Change *removal);
 
     /* Takes over a change that has been made locally, makes it in the database, and reports it. */
-    void (*share)(Fleet *fleet, Change *change);
+    void (*share)(Sharing *sharing, Change *change);
 
     /* Finishes the changes in hand, if the database answers. */
-    void (*free)(Fleet *fleet);
+    void (*free)(Sharing *sharing);
 };
 
-Fleet *fleet_new(Courier *courier, Local *local, Keyring *keyring, const char *state,
-                 const char *url, GError **error);
+Sharing *sharing_new(Courier *courier, Local *local, Keyring *keyring, const char *state,
+                     const char *url, GError **error);

@@ -1,5 +1,5 @@
 /* The cache shared through PostgreSQL: wires its parts together, and sends local changes up. */
-#include "store/fleet.h"
+#include "store/sharing.h"
 
 #include "store/postgres/import.h"
 #include "store/postgres/leases.h"
@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct {
-    Fleet fleet;
+    Sharing sharing;
     Courier *courier;
     Local *local;
     Keyring *keyring;
@@ -139,9 +139,9 @@ static bool is_worth_sharing(Member *member, const Change *put)
            spool_size(put->entry->body) < member->bound;
 }
 
-static void share(Fleet *fleet, Change *change)
+static void share(Sharing *sharing, Change *change)
 {
-    Member *member = (Member *)fleet;
+    Member *member = (Member *)sharing;
     Errand *errand = errand_new(member, change);
 
     if (change->kind == CHANGE_PUT && is_worth_sharing(member, change)) {
@@ -206,9 +206,9 @@ static Span tend(void *data)
     return span_min(wait, leases_tend(member->leases));
 }
 
-static bool start(Fleet *fleet, GError **error)
+static bool start(Sharing *sharing, GError **error)
 {
-    Member *member = (Member *)fleet;
+    Member *member = (Member *)sharing;
     g_autoptr(GError) failure = NULL;
 
     session_connect(member->session, &failure);
@@ -224,32 +224,32 @@ static bool start(Fleet *fleet, GError **error)
     return true;
 }
 
-static void set_bounds(Fleet *fleet, CacheBounds bounds)
+static void set_bounds(Sharing *sharing, CacheBounds bounds)
 {
-    Member *member = (Member *)fleet;
+    Member *member = (Member *)sharing;
 
     member->bound = bounds.disk;
     member->importer.max_object = bounds.max_object;
 }
 
-static void load(Fleet *fleet, const Lookup *lookup, Loaded done, void *data)
+static void load(Sharing *sharing, const Lookup *lookup, Loaded done, void *data)
 {
-    importer_load(&((Member *)fleet)->importer, lookup, done, data);
+    importer_load(&((Member *)sharing)->importer, lookup, done, data);
 }
 
-static Lease *lease(Fleet *fleet, Tag flight, LoopCall granted, void *data)
+static Lease *lease(Sharing *sharing, Tag flight, LoopCall granted, void *data)
 {
-    return leases_request(((Member *)fleet)->leases, flight, granted, data);
+    return leases_request(((Member *)sharing)->leases, flight, granted, data);
 }
 
-static void expect_removal(Fleet *fleet, Change *removal)
+static void expect_removal(Sharing *sharing, Change *removal)
 {
-    g_hash_table_add(((Member *)fleet)->importer.removals, removal);
+    g_hash_table_add(((Member *)sharing)->importer.removals, removal);
 }
 
-static void member_free(Fleet *fleet)
+static void member_free(Sharing *sharing)
 {
-    Member *member = (Member *)fleet;
+    Member *member = (Member *)sharing;
 
     session_free(member->session);
     importer_clear(&member->importer);
@@ -259,8 +259,8 @@ static void member_free(Fleet *fleet)
     g_free(member);
 }
 
-Fleet *fleet_new(Courier *courier, Local *local, Keyring *keyring, const char *state,
-                 const char *url, GError **error)
+Sharing *sharing_new(Courier *courier, Local *local, Keyring *keyring, const char *state,
+                     const char *url, GError **error)
 {
     static const SessionHooks hooks = {greet, tend};
     Postgres *postgres = postgres_new(url, &shared_component, error);
@@ -270,7 +270,7 @@ Fleet *fleet_new(Courier *courier, Local *local, Keyring *keyring, const char *s
 
     Member *member = g_new(Member, 1);
     *member = (Member){
-        .fleet = {start, set_bounds, load, lease, expect_removal, share, member_free},
+        .sharing = {start, set_bounds, load, lease, expect_removal, share, member_free},
         .courier = courier,
         .local = local,
         .keyring = keyring,
@@ -281,5 +281,5 @@ Fleet *fleet_new(Courier *courier, Local *local, Keyring *keyring, const char *s
     member->leases = leases_new(postgres, member->session, courier, member->instance);
     member->removals = removals_new(postgres, state, member->instance, apply_removal, member);
     importer_init(&member->importer, postgres, member->session, courier, local);
-    return &member->fleet;
+    return &member->sharing;
 }
