@@ -8,7 +8,7 @@
 #include "sys/clock.h"
 
 /* A line takes a page or two, and some pages have none. */
-enum { RECENT_LINES = 20, RECENT_PAGES = 64, CLOSING_BATCHES = 3 };
+enum { RECENT_LINES = 100, RECENT_PAGES = 256, CLOSING_BATCHES = 3 };
 
 typedef struct {
     LoopCall done;

@@ -199,6 +199,7 @@ static void lift_everywhere(History *history, const Record *record)
         remove_holds(site, is_lifted_by, record);
     history->damaged = record->kind == RECORD_DAMAGE;
     history->damage = record->stamp;
+    history->damage_timeouts = record->count;
 }
 
 static void release(History *history, const Record *record, MonoTime now)
@@ -425,7 +426,8 @@ size_t history_write(const History *history, PageWriter *writer)
     size_t count = 0;
 
     if (history->damaged)
-        page_add(writer, &(Record){RECORD_DAMAGE, .stamp = history->damage});
+        page_add(writer, &(Record){RECORD_DAMAGE, .stamp = history->damage,
+                                   .count = history->damage_timeouts});
     g_hash_table_iter_init(&sites, history->sites);
     while (g_hash_table_iter_next(&sites, NULL, &site))
         count += write_site(site, writer);

@@ -52,6 +52,7 @@ typedef struct {
     GHashTable *sends; /* id -> Send */
     bool damaged;
     Stamp damage;
+    int64_t damage_timeouts; /* as in RECORD_DAMAGE */
     guint accounts;
     Site *last; /* the one last looked up, or NULL */
     HorizonOf horizon_of;

@@ -340,8 +340,9 @@ static void read_whole(Gates *gates, const Receipt *receipt)
     for (guint i = 0; i < pages->len; i++)
         read_old_page(gates, pages->pdata[i], boots);
     if (receipt->damaged) {
-        gates_write(gates,
-                    &(Record){RECORD_DAMAGE, "", .stamp = stamp_at(&gates->now, gates->now.mono)});
+        /* Other instances may still be sending what was lost, for one timeout more. */
+        gates_write(gates, &(Record){RECORD_DAMAGE, "", .count = 1 + gates->setup.shared,
+                                     .stamp = stamp_at(&gates->now, gates->now.mono)});
         gates->outbox.summary_due = true;
     }
     gates_announce(gates);

@@ -20,7 +20,7 @@ typedef enum {
     RECORD_WITHDRAW, /* id, digest: the send was never let go */
     RECORD_HOLD,     /* code (HoldKind), digest (whom it binds, or zero), span, count (strikes) */
     RECORD_RELEASE,  /* of one host and port, or of all if the host is "" */
-    RECORD_DAMAGE,   /* anything may have been sent until the stamp */
+    RECORD_DAMAGE,   /* anything may have been checked until `count` timeouts after the stamp */
     RECORD_JOIN,     /* instance, digest (of the terms that follow; zero when it leaves) */
     RECORD_TERM,     /* instance; a Limit as code, count, span, detail, digest (zone) and text */
     RECORD_WANT,     /* instance: it has a request waiting at the gate */

@@ -200,13 +200,16 @@ static void read_sends(Usage *usage, const GPtrArray *sites, const Reading *now)
 }
 
 /* Every slot was taken by a request that was in flight when the damage was found. */
-static void assume_the_worst(Usage *usage, Stamp found, const Reading *now)
+static void assume_the_worst(Usage *usage, const History *history, const Reading *now)
 {
+    Stamp found = history->damage;
     Span timeout = SPAN_ZERO;
 
     for (guint i = 0; i < lane_count(usage); i++)
         timeout = span_max(timeout, usage->lanes[i].route->settings.timeout);
+    timeout.us *= history->damage_timeouts;
     found.at = elapsed_after(found, timeout);
+    found.wall = wall_add(found.wall, timeout);
     for (guint i = 0; i < usage->meters->len; i++) {
         Meter *meter = usage->meters->pdata[i];
 
@@ -241,7 +244,7 @@ Usage *usage_new(const Rulebook *rulebook, const Api *api, GArray *limits, const
     usage_read_holds(usage, sites);
     read_sends(usage, sites, now);
     if (history->damaged && !usage_last_hold(usage, HOLD_ABSOLVED, (Digest){{0}}))
-        assume_the_worst(usage, history->damage, now);
+        assume_the_worst(usage, history, now);
     return usage;
 }
 
