@@ -1,61 +1,23 @@
 #include "admin/explanation.h"
 
-#include "base/error.h"
 #include "base/units.h"
 #include "config/summary.h"
-#include "http/syntax.h"
 #include "policy/calendar.h"
+#include "policy/operand.h"
 #include "policy/redaction.h"
 #include "policy/schedule.h"
 #include "sys/clock.h"
 #include "sys/zones.h"
 
-static char *whole_url(const Rulebook *rulebook, const char *text, GError **error)
-{
-    const char *name = text + (*text == '/');
-    size_t size = strcspn(name, "/?");
-    const Api *api = rulebook_api_named(rulebook, (Text){name, size});
-
-    if (api)
-        return api_url(api, name + size);
-    if (strstr(name, "://"))
-        return g_strdup(name);
-    error_set(error, ERROR_INVALID,
-              "expected a URL that starts with http:// or https://, or an API's NAME/path");
-    return NULL;
-}
-
-static bool add_header(Fields *fields, const char *line, GError **error)
-{
-    Text name, value;
-
-    if (!line || !syntax_split(text_of(line), ':', &name, &value) || !syntax_is_token(name))
-        return error_set(error, ERROR_INVALID, "a header is written \"Name: value\"");
-
-    g_autofree char *copy = g_strdup(line);
-    copy[name.size] = '\0';
-    fields_add(fields, copy, g_strstrip(copy + name.size + 1));
-    return true;
-}
-
 Request *explanation_request(const Rulebook *rulebook, const json_t *arguments, GError **error)
 {
-    const char *method = json_get_text(arguments, "method"),
-               *text = json_get_text(arguments, "url");
+    const char *method = json_get_text(arguments, "method"), *url = json_get_text(arguments, "url");
     const json_t *headers = json_object_get(arguments, "headers");
-    g_autofree char *url = whole_url(rulebook, text ? text : "", error);
-    g_auto(Fields) fields = {0};
+    g_autofree const char **lines = g_new0(const char *, json_array_size(headers) + 1);
 
-    if (!url)
-        return NULL;
-    if (method && !syntax_is_token(text_of(method))) {
-        error_set(error, ERROR_INVALID, "a method is one word, like POST");
-        return NULL;
-    }
     for (size_t i = 0; i < json_array_size(headers); i++)
-        if (!add_header(&fields, json_string_value(json_array_get(headers, i)), error))
-            return NULL;
-    return request_new(method ? method : "GET", url, &fields, error);
+        lines[i] = json_string_value(json_array_get(headers, i));
+    return operand_request(rulebook, method ? method : "GET", url ? url : "", lines, error);
 }
 
 typedef struct {
