@@ -16,7 +16,7 @@ struct Control {
     LoopCall deserted;
     void *owner;
 
-    Descriptor folder, listener, last_session;
+    Descriptor folder, listener;
     LoopWatch *watch;
     Timer resume;
     GHashTable *connections; /* a set of ControlCall */
@@ -52,10 +52,8 @@ static void hang_up(ControlCall *call)
     bool was_last = call->is_session && --control->sessions == 0 && control->deserted;
 
     g_clear_pointer(&call->watch, loop_unwatch);
-    if (was_last) {
-        descriptor_close(control->last_session);
-        control->last_session = g_steal_fd(&call->fd);
-    }
+    if (was_last)
+        call->fd = -1; /* left for the end of the process to close, which is what it waits for */
     if (!call->request)
         g_hash_table_remove(control->connections, call);
     if (was_last)
@@ -191,7 +189,6 @@ Control *control_new(Proxy *proxy, const ControlCommand *commands, LoopCall dese
         .deserted = deserted,
         .owner = owner,
         .listener = -1,
-        .last_session = -1,
         .resume = timer_new(loop, resume_listening, control),
         .connections = g_hash_table_new_full(NULL, NULL, connection_free, NULL),
     };
@@ -238,6 +235,5 @@ void control_free(Control *control)
 {
     control_stop(control);
     g_hash_table_unref(control->connections);
-    descriptor_close(control->last_session);
     g_free(control);
 }

@@ -33,7 +33,7 @@ void control_attach(ControlCall *call);
 /* The `owner` that control_new() was given. */
 void *control_owner(const ControlCall *call);
 
-/* `deserted` (or NULL) is called with `owner` when the last session ends. */
+/* `deserted` (or NULL) is called with `owner` when the last session ends, and must stop us. */
 Control *control_new(Proxy *proxy, const ControlCommand *commands, LoopCall deserted, void *owner);
 
 /* `folder` is the state folder, which the caller owns and keeps open. */
@@ -45,5 +45,4 @@ void control_adopt(Control *control, Descriptor fd);
 /* Takes no more connections, and no more calls on those it has. */
 void control_stop(Control *control);
 
-/* The last session's connection stays open until now, so that it can wait for the proxy's end. */
 void control_free(Control *control);

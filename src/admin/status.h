@@ -9,7 +9,7 @@ enum {
     STATUS_MAX_HOSTS = 50, /* those with requests waiting or a hold come first */
     STATUS_MAX_RULES = 100,
     STATUS_MAX_POLLS = 50, /* the newest */
-    STATUS_MAX_COPIES = 20,
+    STATUS_MAX_COPIES = 10,
 };
 
 void status_mark_start(void);

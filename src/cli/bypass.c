@@ -43,6 +43,7 @@ static bool covers_any(const char *entry, const GPtrArray *hosts)
     for (unsigned i = 0; i < hosts->len; i++)
         if (g_str_has_suffix(hosts->pdata[i], pattern) ||
             g_pattern_match_simple(pattern, hosts->pdata[i]) ||
+            g_pattern_match_simple(hosts->pdata[i], pattern) ||
             network_holds(pattern, bits, hosts->pdata[i]))
             return true;
     return pattern[0] == '\0';

@@ -33,23 +33,38 @@ static void set_proxy(GPtrArray *variables, const char *address, const char *tok
     set(variables, "NODE_USE_ENV_PROXY", "1");
 }
 
-static GPtrArray *api_hosts(const Config *config)
+static void add_hosts(GPtrArray *hosts, const Api *api)
+{
+    for (unsigned i = 0; i < api->urls->len; i++)
+        g_ptr_array_add(hosts, g_strdup(((const Url *)api->urls->pdata[i])->origin.host));
+    for (unsigned i = 0; i < api->routes->len; i++) {
+        const Rule *rule = ((const Route *)api->routes->pdata[i])->rule;
+
+        if (rule && rule->pattern && rule->pattern->host) {
+            const Glob *name = rule->pattern->host->name;
+            Text end = glob_suffix(name);
+
+            g_ptr_array_add(hosts, g_strdup_printf("%s%.*s", glob_is_literal(name) ? "" : "*",
+                                                   (int)end.size, end.data));
+        }
+    }
+}
+
+/* Those that an API or a rule names. */
+static GPtrArray *configured_hosts(const Config *config)
 {
     const GPtrArray *apis = rulebook_apis(config->rulebook);
-    GPtrArray *hosts = g_ptr_array_new();
+    GPtrArray *hosts = g_ptr_array_new_with_free_func(g_free);
 
-    for (unsigned i = 0; i < apis->len; i++) {
-        const Api *api = apis->pdata[i];
-
-        for (unsigned j = 0; j < api->urls->len; j++)
-            g_ptr_array_add(hosts, ((Url *)api->urls->pdata[j])->origin.host);
-    }
+    for (unsigned i = 0; i < apis->len; i++)
+        add_hosts(hosts, apis->pdata[i]);
+    add_hosts(hosts, rulebook_api_of(config->rulebook, "", 0));
     return hosts;
 }
 
 static void set_bypass(GPtrArray *variables, const Config *config)
 {
-    g_autoptr(GPtrArray) hosts = api_hosts(config);
+    g_autoptr(GPtrArray) hosts = configured_hosts(config);
     g_autoptr(GPtrArray) dropped = g_ptr_array_new_with_free_func(g_free);
 
     for (size_t i = 0; i < G_N_ELEMENTS(bypass_names); i++) {

@@ -195,8 +195,7 @@ bool instance_run(const Options *options, Config *config, Descriptor folder, Des
     loop_run(loop);
 
     proxy_free(instance.proxy);
-    log_line("stopped");
-    descriptor_close(g_steal_fd(&claim)); /* before the last session hears of the end */
     control_free(instance.control);
+    log_line("stopped");
     return true;
 }

@@ -18,8 +18,13 @@ static UnitsText span_at(const json_t *object, const char *name)
 
     if (json_is_null(seconds))
         return units_format_span(SPAN_FOREVER);
-    return units_format_span(span.us > span_seconds(10).us ? span_seconds(span_ceil_seconds(span))
-                                                           : span);
+    return units_format_span(span.us > span_seconds(2).us ? span_seconds(span_ceil_seconds(span))
+                                                          : span);
+}
+
+static bool is_positive(const json_t *object, const char *name)
+{
+    return json_number_value(json_object_get(object, name)) > 0;
 }
 
 static void print_summary(const json_t *status)
@@ -43,17 +48,15 @@ static void print_summary(const json_t *status)
 
 static void add_gate(Table *table, const json_t *gate)
 {
-    const json_t *wait = json_object_get(gate, "wait");
-
     table_add(table, "%s", json_get_text(gate, "name"));
     table_add(table, "%s", json_get_text(gate, "state"));
-    if (json_is_null(wait))
+    if (json_is_null(json_object_get(gate, "wait")))
         table_add(table, "when released");
-    else if (json_number_value(wait) > 0)
+    else if (is_positive(gate, "wait"))
         table_add(table, "in %s", span_at(gate, "wait").text);
     else
         table_add(table, "%s", strcmp(json_get_text(gate, "state"), "open") == 0 ? "now" : "-");
-    table_add(table, "%s", span_at(gate, "interval").text);
+    table_add(table, "%s", is_positive(gate, "interval") ? span_at(gate, "interval").text : "none");
     table_add(table, "%lld", json_get_integer(gate, "queued"));
     table_add(table, "%lld", json_get_integer(gate, "in_flight"));
 }
@@ -66,7 +69,7 @@ static void add_quotas(Table *table, const json_t *gate)
         const json_t *quota = json_array_get(quotas, i);
         const char *rule = json_get_text(quota, "rule");
         long long used = json_get_integer(quota, "used"), limit = json_get_integer(quota, "limit");
-        bool returning = json_number_value(json_object_get(quota, "next_return")) > 0;
+        bool returning = is_positive(quota, "next_return");
 
         table_add(table, "%s%s%s", json_get_text(gate, "name"), rule ? ", rule " : "",
                   rule ? rule : "");

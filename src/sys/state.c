@@ -15,7 +15,7 @@ static bool is_dedicated(const char *path)
     bool others = !listing;
 
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        if (strcmp(name, "ledger.db") == 0)
+        if (strcmp(name, "cache.db") == 0)
             return true;
         others |= strcmp(name, "lost+found") != 0; /* the root of a volume of its own */
     }

@@ -33,6 +33,9 @@ static void test_every_spelling_of_a_name_is_dropped(void)
 
     for (size_t i = 0; i < G_N_ELEMENTS(entries); i++)
         g_assert_true(is_dropped(entries[i], "api.example.com"));
+    g_assert_true(is_dropped("example.com", "*.example.com"));
+    g_assert_true(is_dropped("api.example.com", "*.example.com"));
+    g_assert_false(is_dropped("example.org", "*.example.com"));
 }
 
 static void test_networks_are_judged_by_their_prefix(void)
