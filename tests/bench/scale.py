@@ -18,13 +18,7 @@ def fill_cache(weir, origin, entries):
                     str(origin.size)], check=True)
 
 
-def fill_ledger(weir, origin, rows):
-    weir.state.mkdir(mode=0o700, exist_ok=True)
-    subprocess.run([PROGRAMS / "fill_ledger", weir.state, str(rows), "127.0.0.1",
-                    str(origin.port)], check=True)
-
-
-def first_answer_ms(weir, url, hit):
+def first_hit_ms(weir, url):
     """From before the process exists to the end of its first answer. Leaves weir running."""
     times = []
     for number in range(ROUNDS):
@@ -33,7 +27,7 @@ def first_answer_ms(weir, url, hit):
         began = now()
         response = weir.start().get(f"{url}{number}")
         times.append(now() - began)
-        assert (response.status, response.hit) == (200, hit), response
+        assert response.hit, response
     return f"{median(times) * 1000:.0f}"
 
 
@@ -41,7 +35,7 @@ def million(lab):
     origin, entries = lab.origin(KIB), 1_000_000
     weir = lab.unstarted_weir("interval = 0\ndisk = 8G")
     fill_cache(weir, origin, entries)
-    start = first_answer_ms(weir, f"{origin.base}/v1/items/", hit=True)
+    start = first_hit_ms(weir, f"{origin.base}/v1/items/")
     case = Case(serving(weir), origin, entries)
     case.run_hits(seconds=10)
     print_table("A million entries, memory = 64M",
@@ -56,21 +50,9 @@ def disk(lab):
                  [Case(server, origin, 50_000) for server in servers], passes=1)
 
 
-def ledger_row(lab, origin, rows):
-    weir = lab.unstarted_weir("interval = 0\nquota = 5000000 per 30d")
-    fill_ledger(weir, origin, rows)
-    start = first_answer_ms(weir, f"{origin.base}/first/", hit=False)
-    case = Case(serving(weir), origin, 10**6)
-    for number in range(ROUNDS):
-        case.run(first=number * 10**6, connections=1)
-    return [f"{rows:,}", start, f"{case.median('cpu_us'):.0f}", f"{case.server.megabytes():.0f}"]
-
-
 def ledger(lab):
-    origin = lab.origin(KIB)
-    print_table("A quota whose window holds every row of the ledger",
-                ["Rows", "Start to first fetch, ms", "CPU µs per gated fetch", "Memory MB"],
-                [ledger_row(lab, origin, rows) for rows in (10, 1_000_000)])
+    subprocess.run([PROGRAMS.parent / "sim/figures", lab.folder()], check=True)
+    print()
 
 
 def wake_ups(pid):
@@ -122,10 +104,9 @@ def command_costs(lab, origin, times):
     apis = [f"[api a{n}]\nurl = http://127.1.{n // 250}.{n % 250 + 1}:9\nquota = 100 per day\n"
             f"[rule r{n}]\napi = a{n}\nmatch = /v1/*\nfresh = 1-5|0930-1600|600\n"
             for n in range(100 * times)]
-    weir = lab.unstarted_weir("interval = 0\n" + "".join(apis))
-    fill_cache(weir, origin, 10_000 * times)
-    fill_ledger(weir, origin, 10_000 * times)
-    weir.start()
+    weir = lab.unstarted_weir("interval = 0\nquota = 1000000 per day\n" + "".join(apis))
+    Case(serving(weir.start()), origin, 10_000 * times).warm(passes=1)
+    weir.restart()
     return {words[0]: command_cost(weir, *words) for words in [
         ["check"], ["status"], ["explain", f"{origin.base}/v1/items/1"], ["log"],
         ["purge", f"{origin.base}/v1/*"]]}

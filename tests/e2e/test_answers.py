@@ -32,7 +32,7 @@ def test_a_fresh_copy_says_its_age_and_time_to_live(origin, start_weir):
 
 
 @pytest.mark.parametrize("first, last", [
-    ("Content-Length: 10\r\n\r\nfirst", "-last"),
+    ("Content-Length: 10\r\n\r\nfirst-", "last"),
     ("Transfer-Encoding: chunked\r\n\r\n5\r\nfirst\r\n", "5\r\n-last\r\n0\r\n\r\n"),
 ], ids=["with a length", "chunked"])
 def test_the_origins_answer_is_streamed_as_it_comes(origin, start_weir, first, last):

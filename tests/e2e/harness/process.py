@@ -163,7 +163,7 @@ class Weir:
         if url.startswith("https://"):
             parts = urlsplit(url)
             connection.tunnel(parts.netloc if parts.port else f"{parts.netloc}:443")
-            connection.start_tls(self.ca(), parts.hostname)
+            connection.start_tls(self.state / "ca.pem", parts.hostname)
             url = url.removeprefix(f"https://{parts.netloc}")
         return connection.send(url, method, headers, body)
 
@@ -176,15 +176,7 @@ class Weir:
 
     def curl(self, *arguments):
         """The real curl, with weir as its proxy."""
-        trust = ["--cacert", self.ca()] if "https://" in str(arguments) else []
-        return curl("--proxy", self.url(""), *trust, *arguments)
-
-    def ca(self):
-        """The path of weir's root certificate, which it makes on first use."""
-        path = self.state / "ca.pem"
-        if not path.exists():
-            self.get("/_weir/ca.pem")
-        return path
+        return curl("--proxy", self.url(""), "--cacert", self.state / "ca.pem", *arguments)
 
     def status(self):
         return json.loads(self.get("/_weir/status").body)
