@@ -48,7 +48,7 @@ static bool has_variable(const Line *line)
 
 static bool check_text(const char *text, GError **error)
 {
-    if (!*text)
+    if (!text[strspn(text, ", \t")])
         return error_set(error, ERROR_INVALID, "the value is missing");
     for (const char *c = text; *c; c++)
         if (g_ascii_iscntrl(*c) && *c != '\t')

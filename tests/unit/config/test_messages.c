@@ -35,6 +35,7 @@ static void test_mistakes(void)
         {"interval = 1h per url", "1:12: interval: \"per url\" belongs in a [rule]"},
         {"interval: 5m", "1:1: expected \"setting = value\""},
         {"interval = # later", "1:12: interval: the value is missing"},
+        {"methods = ,", "1:11: methods: the value is missing"},
         {"timeout = 0", "1:11: timeout: this must be at least 1ms"},
         {"concurrency = 100001", "1:15: concurrency: expected a whole number from 1 to 100000"},
         {"fresh = 8|0400", "1:9: fresh: \"8\" is not a day"},
