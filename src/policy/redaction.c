@@ -1,110 +1,15 @@
 #include "policy/redaction.h"
 
 #include "http/syntax.h"
+#include "policy/credential.h"
 #include "policy/harmless.h"
 #include "policy/upstream.h"
 
-enum {
-    TOKEN_SIZE = 16,     /* the shortest keys that providers hand out */
-    LONGEST_WORD = 23,   /* a longer run is a token whatever it is made of */
-    SHORTEST_SECRET = 4, /* a shorter one turns up in any text by chance */
-};
-
-static const char redacted[] = "REDACTED";
-
-/* Hits pay for this, hence a single pass. */
-static bool has_credential_word(Text name)
-{
-    for (; name.size >= strlen("key"); name = (Text){name.data + 1, name.size - 1})
-        if (syntax_has_prefix(name, "key") || syntax_has_prefix(name, "token") ||
-            syntax_has_prefix(name, "auth") || syntax_has_prefix(name, "secret") ||
-            syntax_has_prefix(name, "session") || syntax_has_prefix(name, "passw") ||
-            syntax_has_prefix(name, "credential") || syntax_has_prefix(name, "signature") ||
-            syntax_has_prefix(name, "jwt") || syntax_has_prefix(name, "cookie"))
-            return true;
-    return false;
-}
+enum { SHORTEST_SECRET = 4 }; /* a shorter one turns up in any text by chance */
 
 bool redaction_is_credential_header(Text name, const Settings *settings)
 {
-    return has_credential_word(name) || upstream_is_listed(settings->secrets, name);
-}
-
-static bool is_any_of(Text name, const char *const *words)
-{
-    while (*words && !text_is(name, *words))
-        words++;
-    return *words;
-}
-
-static bool is_credential_parameter(Text encoded, const Settings *settings)
-{
-    static const char *const also[] = {"appid", "app_id", "app_code", "pass", "pw",
-                                       "pwd",   "sid",    "sig",      NULL};
-    static const char *const innocent[] = {"author", "authors", "keyword", "keywords", NULL};
-    g_autofree char *decoded = url_decode(encoded);
-    Text name = text_of(decoded);
-
-    return upstream_is_listed(settings->secrets, name) || is_any_of(name, also) ||
-           (has_credential_word(name) && !is_any_of(name, innocent));
-}
-
-/* Whether a run of letters, digits and `joiners` looks drawn at random rather than written. */
-static bool has_token(const char *text, const char *joiners)
-{
-    size_t size = 0, unbroken = 0, digits = 0, capitals = 0, letters = 0;
-
-    for (; *text; text++) {
-        if (!g_ascii_isalnum(*text) && !strchr(joiners, *text)) {
-            size = unbroken = digits = capitals = letters = 0;
-            continue;
-        }
-        size++;
-        unbroken = g_ascii_isalnum(*text) ? unbroken + 1 : 0;
-        digits += g_ascii_isdigit(*text);
-        capitals += g_ascii_isupper(*text);
-        letters += g_ascii_isalpha(*text);
-        if (unbroken > LONGEST_WORD ||
-            (size >= TOKEN_SIZE && letters > 0 && (digits > 0 || capitals * 3 >= letters)))
-            return true;
-    }
-    return false;
-}
-
-static bool is_token_like(Text encoded)
-{
-    g_autofree char *decoded = url_decode(encoded);
-
-    return has_token(decoded, "-_+/=~");
-}
-
-/* As in /apikey/abc123/. */
-static bool announces_secret(Text segment, const Settings *settings)
-{
-    static const char *const names[] = {"key", "apikey", "api_key", "api-key", "token", NULL};
-
-    return is_any_of(segment, names) || upstream_is_listed(settings->secrets, segment);
-}
-
-/* Told of each piece of a URL that may be a credential, from left to right. */
-typedef void (*Found)(Text piece, void *data);
-
-static void find_in_path(Text path, const Settings *settings, Found found, void *data)
-{
-    for (Text previous = {"", 0}, segment; path.size > 0; previous = segment) {
-        syntax_split(path, '/', &segment, &path);
-        if (segment.size > 0 && (is_token_like(segment) || announces_secret(previous, settings)))
-            found(segment, data);
-    }
-}
-
-static void find_in_parameter(Text name, Text value, const Settings *settings, Found found,
-                              void *data)
-{
-    if (value.size == 0 && is_token_like(name))
-        found(name, data);
-    if (value.size > 0 && (is_credential_parameter(name, settings) || is_token_like(value)))
-        found(value, data);
+    return credential_has_word(name) || upstream_is_listed(settings->secrets, name);
 }
 
 static void add_spelling(GPtrArray *spellings, char *spelling)
@@ -156,6 +61,14 @@ static void add_secret(Text secret, void *secrets)
     add_spelling(spellings, replaced(json, "/", "\\/"));
     add_spelling(spellings, replaced(plain, "&", "&amp;"));
     g_ptr_array_extend_and_steal(secrets, spellings);
+}
+
+static void add_piece(Text piece, void *secrets)
+{
+    g_autofree char *plain = url_decode(piece);
+
+    add_secret(piece, secrets);
+    credential_find_tokens(text_of(plain), add_secret, secrets);
 }
 
 /* Either half may be the key: some providers take it as the user name. */
@@ -212,13 +125,14 @@ GPtrArray *redaction_added_secrets(const Route *route)
                        field_identify(text_of(header->name))};
 
         if (redaction_is_credential_header(field.name, settings) ||
-            (field.id == FIELD_OTHER && has_token(header->value, "")))
+            (field.id == FIELD_OTHER && credential_has_token(field.value, true)))
             add_header(secrets, &field);
     }
     for (unsigned i = 0; i < settings->queries->len; i++) {
         const Addition *query = settings->queries->pdata[i];
 
-        if (is_credential_parameter(text_of(query->name), settings) || has_token(query->value, ""))
+        if (credential_is_parameter(text_of(query->name), settings) ||
+            credential_has_token(text_of(query->value), true))
             add_secret(text_of(query->value), secrets);
     }
     return sorted(secrets);
@@ -237,7 +151,8 @@ static void add_own_headers(GPtrArray *secrets, const Request *request, const Ro
         if (harmless_name(field.id, field.name) || (ignored && only_keyed))
             continue;
         if (redaction_is_credential_header(field.name, &route->settings) ||
-            (!ignored && !only_keyed && field.id == FIELD_OTHER && is_token_like(field.value)))
+            (!ignored && !only_keyed && field.id == FIELD_OTHER &&
+             credential_has_token(field.value, false)))
             add_header(secrets, &field);
     }
 }
@@ -250,11 +165,11 @@ static GPtrArray *credentials_of(const Request *request, const Route *route, boo
     Parameter next;
 
     add_own_headers(secrets, request, route, only_keyed);
-    find_in_path(request->url.path, settings, add_secret, secrets);
+    credential_find_in_path(request->url.path, settings, add_piece, secrets);
     while (upstream_next_parameter(&walk, &next) && !walk.is_added)
         if (!upstream_is_ignored(settings, next.name) ||
-            (!only_keyed && is_credential_parameter(next.name, settings)))
-            find_in_parameter(next.name, next.value, settings, add_secret, secrets);
+            (!only_keyed && credential_is_parameter(next.name, settings)))
+            credential_find_in_parameter(next.name, next.value, settings, add_piece, secrets);
     return sorted(secrets);
 }
 
@@ -278,7 +193,7 @@ static void redact_piece(Text piece, void *data)
     Redactor *redactor = data;
 
     g_string_append_len(redactor->text, redactor->copied, piece.data - redactor->copied);
-    g_string_append(redactor->text, redacted);
+    g_string_append(redactor->text, "REDACTED");
     redactor->copied = piece.data + piece.size;
 }
 
@@ -289,9 +204,9 @@ char *redaction_url(const Url *url, const Settings *settings)
     Text path = {strchr(whole + strlen("https://"), '/'), url->path.size}, name, value;
     Text query = {path.data + path.size + 1, url->query.size};
 
-    find_in_path(path, settings, redact_piece, &redactor);
+    credential_find_in_path(path, settings, redact_piece, &redactor);
     while (url_next_parameter(&query, &name, &value))
-        find_in_parameter(name, value, settings, redact_piece, &redactor);
+        credential_find_in_parameter(name, value, settings, redact_piece, &redactor);
     return g_string_free(g_string_append(redactor.text, redactor.copied), FALSE);
 }
 

@@ -11,6 +11,7 @@ static void test_urls(void)
          "/?a=1&API%5FKEY=REDACTED&appid=REDACTED&mine=REDACTED"},
         {"/Zq81LmXw02KdPe7T/estimate", "/REDACTED/estimate"},
         {"/bot123:AAHdqTcvCH-vGWJxfSe_ofSAs/getMe", "/REDACTED/getMe"},
+        {"/a;jsessionid=1/b?to=%2F%3Fkey%3D1&f=a=1", "/REDACTED/b?to=REDACTED&f=a=1"},
         {"/apikey/abc/mine/d/e", "/apikey/REDACTED/mine/REDACTED/e"},
         {"/?u=123e4567-e89b-12d3-a456-426614174000", "/?u=REDACTED"},
         {"/?c=QWERTYUIOPASDFGH&abcdefghijklmnopqrstuvwxyz", "/?c=REDACTED&REDACTED"},
@@ -38,7 +39,7 @@ static void test_echoes_in_any_spelling(void)
     };
     g_autoptr(Caller) caller = caller_with_body(
         API "header = X-Token: ours", "GET",
-        "https://a.test/Zq81LmXw02KdPe7T?key=a%2Fb%2Bc%3D&q=oslo",
+        "https://a.test/Zq81LmXw02KdPe7T.json?key=a%2Fb%2Bc%3D&q=oslo",
         "X-Auth: Bearer bearer-1\nCookie: a=1; b=\"crumb\"\nX-Client: 0123456789abcdef\n"
         "Authorization: Basic c2tfdGVzdDpodW50ZXIy\nX-Request-Id: fedcba9876543210",
         "");
