@@ -14,12 +14,20 @@ static bool needs_decoding(const Request *request, const Copy *copy, int64_t siz
            !gzip_is_accepted(&request->fields);
 }
 
+/* Origins that compress on the fly serve no parts of the result, which no client could decode. */
+static bool has_parts(const Copy *copy)
+{
+    return copy->status == 200 &&
+           (!gzip_is_used(&copy->fields) ||
+            g_strcmp0(fields_find(&copy->fields, "Accept-Ranges"), "bytes") == 0);
+}
+
 /* Where the part can't be found at once, the whole body is a valid answer too. */
 static void apply_range(View *view, const Request *request, const Copy *copy)
 {
     const char *wanted = fields_get(&request->fields, FIELD_RANGE);
 
-    if (!wanted || copy->status != 200 || view->length < 0 || !request_is(request, "GET") ||
+    if (!wanted || !has_parts(copy) || view->length < 0 || !request_is(request, "GET") ||
         !conditional_allows_range(&request->fields, &copy->fields, copy->sent.wall))
         return;
 

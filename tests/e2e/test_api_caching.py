@@ -165,3 +165,25 @@ def test_callers_share_neither_answer_nor_fetch(origin, start_weir, config, life
     for headers in callers:
         assert weir.get(origin.url(), headers).json() == headers
     assert origin.count() == len(callers)
+
+
+def test_a_sealed_copy_outlives_an_ignored_token(origin, start_weir):
+    weir = start_weir("fresh = 1h\nignore = header Authorization")
+    item = "Zq81LmXw02KdPe7T"  # looks like a key, so its echo seals the copy
+    url = origin.url(f"/items/{item}")
+    assert item in weir.get(url, {"Authorization": "Bearer monday"}).text
+    weir.restart()
+    assert weir.get(url, {"Authorization": "Bearer tuesday"}).hit
+
+
+def test_links_lead_back_through_weir_without_its_key(origin, start_weir):
+    weir = start_weir(f"[api a]\nurl = {origin.base}\nfresh = 1h\nquery = key=our-key\n"
+                      "interval = 0")
+    origin.on("/list", lambda arrival: Reply(arrival.query.split("&")[0], 200, {
+        "Link": f'<{origin.base}/list?page=2&key=our-key>; rel="next"'}))
+    for way in ("/a", f"/{origin.base}"):
+        link = weir.get(f"{way}/list?page=1").headers["Link"]
+        assert "our-key" not in link
+        target = link[1:link.index(">")].removeprefix(weir.url(""))
+        assert weir.get(target).text == "page=2"
+    assert [a.query for a in origin.arrivals] == [f"page={n}&key=our-key" for n in (1, 2)]

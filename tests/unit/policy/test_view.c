@@ -41,6 +41,16 @@ static void test_ranges(void)
                 "Date: d\nETag: \"1\"\nContent-Range: bytes */10");
 }
 
+static void test_gzip_has_parts_only_if_the_origin_says_so(void)
+{
+    const char *request = "Accept-Encoding: gzip\nRange: bytes=2-4";
+
+    assert_view(PACKED, request, (View){200, false, 0, 10}, PACKED);
+    assert_view(
+        "Date: d\nContent-Encoding: gzip\nAccept-Ranges: bytes", request, (View){206, false, 2, 3},
+        "Date: d\nContent-Encoding: gzip\nAccept-Ranges: bytes\nContent-Range: bytes 2-4/10");
+}
+
 static void test_decoding(void)
 {
     assert_view(PACKED "\nContent-MD5: x", "Range: bytes=2-4", (View){200, true, 0, -1},
@@ -67,6 +77,8 @@ int main(int argc, char **argv)
     g_test_add_func("/view/whole", test_whole);
     g_test_add_func("/view/unmodified", test_unmodified);
     g_test_add_func("/view/ranges", test_ranges);
+    g_test_add_func("/view/gzip-has-parts-only-if-the-origin-says-so",
+                    test_gzip_has_parts_only_if_the_origin_says_so);
     g_test_add_func("/view/decoding", test_decoding);
     g_test_add_func("/view/unasked-gzip-and-errors-pass-as-they-are",
                     test_unasked_gzip_and_errors_pass_as_they_are);
