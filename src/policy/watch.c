@@ -1,5 +1,6 @@
 #include "policy/watch.h"
 
+#include "policy/demand.h"
 #include "policy/poll.h"
 #include "policy/redaction.h"
 #include "policy/schedule.h"
@@ -14,19 +15,6 @@
 #define RETRY_FIRST span_seconds(5)
 #define RETRY_LONGEST span_hours(1)
 
-static Span quota_window(const Quota *quota)
-{
-    switch (quota->kind) {
-    case QUOTA_DAILY:
-        return span_days(1);
-    case QUOTA_MONTHLY:
-        return span_days(31);
-    case QUOTA_ROLLING:
-        break;
-    }
-    return quota->window;
-}
-
 static Span span_times(Span span, unsigned count)
 {
     return span.us > SPAN_FOREVER.us / MAX(count, 1) ? SPAN_FOREVER : (Span){span.us * count};
@@ -38,7 +26,7 @@ static Span limits_period(const Limits *limits, unsigned crowd)
 
     for (unsigned i = 0; i < limits->quotas->len; i++) {
         const Quota *quota = limits->quotas->pdata[i];
-        Span share = {quota_window(quota).us / MAX(quota->count, 1)};
+        Span share = {demand_quota_period(quota).us / MAX(quota->count, 1)};
 
         period = span_max(period, span_times(share, crowd));
     }
