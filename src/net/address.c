@@ -91,6 +91,19 @@ bool address_is_public(const Address *address)
     return (bytes[0] & 0xe0) == 0x20; /* global unicast is 2000::/3 */
 }
 
+bool address_host_is_local_name(const char *host)
+{
+    return strcmp(host, "localhost") == 0 || g_str_has_suffix(host, ".localhost");
+}
+
+bool address_host_is_inner(const char *host)
+{
+    Address address;
+
+    return address_host_is_local_name(host) ||
+           (address_parse(host, 0, &address) && !address_is_public(&address));
+}
+
 bool address_reaches(const Address *address, const Address *listener)
 {
     if (address->port != listener->port)

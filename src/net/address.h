@@ -18,5 +18,11 @@ bool address_is_loopback(const Address *address);
 /* False for loopback, link-local, private and other addresses that are not on the internet. */
 bool address_is_public(const Address *address);
 
+/* localhost and the names under it (RFC 6761). */
+bool address_host_is_local_name(const char *host);
+
+/* Whether a host can be seen not to be public without looking it up. */
+bool address_host_is_inner(const char *host);
+
 /* Whether connecting to `address` would plainly arrive at a socket bound to `listener`. */
 bool address_reaches(const Address *address, const Address *listener);

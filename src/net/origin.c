@@ -9,6 +9,8 @@
 
 enum { RECEIVE_BUFFER = 64 * 1024 };
 
+static const char not_public[] = "it is not a public address; name it in an [api] to allow it";
+
 struct Origins {
     Loop *loop;
     Multi *multi;
@@ -148,8 +150,7 @@ static curl_socket_t open_socket(void *data, curlsocktype purpose G_GNUC_UNUSED,
         return CURL_SOCKET_BAD;
     }
     if (transfer->public_only && !address_is_public(&address)) {
-        note_fault(transfer, FAULT_FORBIDDEN,
-                   "it is not a public address; name it in an [api] to allow it");
+        note_fault(transfer, FAULT_FORBIDDEN, not_public);
         return CURL_SOCKET_BAD;
     }
     int fd = socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
@@ -256,7 +257,7 @@ static Transfer *transfer_new(Origins *origins, const Destination *to, const Tra
     transfer->events = events;
     transfer->data = data;
     transfer->easy = easy;
-    /* Through a parent, the only address seen here is the parent's. */
+    /* Through a parent, the only address that open_socket() sees is the parent's. */
     transfer->public_only = to->public_only && !to->parent_proxy;
     transfer->send_by = transfer->due = to->deadline;
     transfer->timer = timer_new(origins->loop, on_timer, transfer);
@@ -332,6 +333,19 @@ static void set_message(Transfer *transfer, const Outbound *outbound)
     }
 }
 
+/* A parent resolves names itself, so only what a host plainly is can be judged here. */
+static Transfer *launch(Transfer *transfer, const Destination *to)
+{
+    if (to->public_only && to->parent_proxy && address_host_is_inner(to->origin->host)) {
+        note_fault(transfer, FAULT_FORBIDDEN, not_public);
+        transfer->due = (MonoTime){0};
+        timer_soon(&transfer->timer);
+    } else {
+        multi_add(transfer->origins->multi, transfer->easy);
+    }
+    return transfer;
+}
+
 Transfer *origin_start(Origins *origins, const Outbound *outbound, const TransferEvents *events,
                        void *data)
 {
@@ -352,8 +366,7 @@ Transfer *origin_start(Origins *origins, const Outbound *outbound, const Transfe
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER);
-    multi_add(origins->multi, easy);
-    return transfer;
+    return launch(transfer, &outbound->to);
 }
 
 Transfer *origin_connect(Origins *origins, const Destination *to, const TransferEvents *events,
@@ -368,8 +381,7 @@ Transfer *origin_connect(Origins *origins, const Destination *to, const Transfer
     transfer->connect_only = true;
     curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(transfer->easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
-    multi_add(origins->multi, transfer->easy);
-    return transfer;
+    return launch(transfer, to);
 }
 
 Origins *origins_new(Loop *loop, const GPtrArray *listeners, GError **error)

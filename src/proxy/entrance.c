@@ -47,11 +47,6 @@ Answer *entrance_check_connect(const Config *config, const Fields *fields)
     return answer;
 }
 
-static bool is_local_name(const char *host)
-{
-    return strcmp(host, "localhost") == 0 || g_str_has_suffix(host, ".localhost");
-}
-
 static bool names_weir(const Porter *porter, const Origin *origin)
 {
     bool port_matches = false;
@@ -62,7 +57,7 @@ static bool names_weir(const Porter *porter, const Origin *origin)
             ((const Listener *)porter->listeners->pdata[i])->address.port == origin->port;
     if (!port_matches || origin->https)
         return false;
-    if (is_local_name(origin->host))
+    if (address_host_is_local_name(origin->host))
         return true;
     return address_parse(origin->host, origin->port, &address) &&
            listeners_include(porter->listeners, &address);
@@ -78,7 +73,7 @@ static bool is_loopback_host(const char *host)
         return strspn(host + 10, "0123456789") == strlen(host + 10);
     if (!url_parse_authority(text_of(host), false, &origin, NULL))
         return false;
-    return is_local_name(origin.host) ||
+    return address_host_is_local_name(origin.host) ||
            (address_parse(origin.host, 0, &address) && address_is_loopback(&address));
 }
 

@@ -65,6 +65,15 @@ static void test_their_neighbours_are(void)
     assert_public(hosts, true);
 }
 
+static void test_hosts_are_judged_without_a_look_up(void)
+{
+    g_assert_true(address_host_is_inner("localhost"));
+    g_assert_true(address_host_is_inner("api.localhost"));
+    g_assert_true(address_host_is_inner("10.0.0.1"));
+    g_assert_false(address_host_is_inner("localhost.example.com"));
+    g_assert_false(address_host_is_inner("203.0.113.7"));
+}
+
 static bool reaches(const char *host, uint16_t port, const char *listening)
 {
     Address address = at(host, port), listener = at(listening, 9347);
@@ -88,6 +97,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/address/inner", test_inner_addresses_are_not_public);
     g_test_add_func("/address/public", test_their_neighbours_are);
+    g_test_add_func("/address/hosts", test_hosts_are_judged_without_a_look_up);
     g_test_add_func("/address/listener", test_a_listener_is_reached_by_its_aliases);
     return g_test_run();
 }
