@@ -26,6 +26,14 @@ static int count_waiting(const Machine *machine)
     return count;
 }
 
+static bool none_waits(const World *world)
+{
+    for (int i = 0; i < world->machine_count; i++)
+        if (count_waiting(&world->machines[i]) > 0)
+            return false;
+    return true;
+}
+
 static void enqueue(Machine *machine, int path)
 {
     World *world = machine->world;
@@ -47,7 +55,7 @@ void call_arrive(Machine *machine)
     int64_t turn_at = world->now + (int64_t)((double)turn.wait.us / machine->rate);
 
     machine->arrival_at = world->now + between(world, 1, (world->is_eager ? 1 : 5) * world->pace);
-    if (waiting == 0 && turn.kind != TURN_UNRECORDED)
+    if (none_waits(world) && turn.kind != TURN_UNRECORDED)
         punctuality_judge(machine, path, world->now, turn_at);
     if (waiting >= WAITING_MOST)
         machine->arrival_at = NEVER;

@@ -53,6 +53,10 @@ static void damage_ledger(Machine *machine)
     int64_t kind = between(world, 0, 8), pages = shelf->pages->len;
     guint recent = (guint)(pages - spread(world, 1, MAX(pages, 1)));
 
+    /* To lose a page that the witness was never told of is only to have crashed a step sooner. */
+    while (pages > 0 && recent > 0 &&
+           g_array_index(shelf->pages, Row, recent).number > machine->last_witnessed)
+        recent--;
     /* Losing the ledger and the witness both is a first run. */
     if (pages == 0 || !machine->has_witness || (kind == 8 && world->tampered))
         return;

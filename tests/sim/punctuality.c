@@ -227,7 +227,14 @@ static int64_t tolerance(const World *world)
 {
     int64_t alone = GATES_CLAIM_LEAD.us + 6 * LATENCY_MOST;
 
-    return world->machine_count == 1 ? alone : world->machine_count * (2 * alone + LINE_GRACE.us);
+    int64_t drift = 0;
+
+    if (world->machine_count == 1)
+        return alone;
+    /* An instance may also be waiting for another, whose clock is slower, to take its turn. */
+    for (int i = 0; i < world->term_count; i++)
+        drift = MAX(drift, world->terms[i].span / 1000);
+    return world->machine_count * (2 * alone + LINE_GRACE.us) + MIN(drift, LINE_GRACE_MOST.us);
 }
 
 void punctuality_judge(const Machine *machine, int path, int64_t queued, int64_t turn)

@@ -1,61 +1,124 @@
 #include "policy/gate/line.h"
 
-static guint length_of(const Line *line)
-{
-    return line->instances ? line->instances->len : 0;
-}
+enum { ASKED_MOST = 64, MISSES_MOST = 4 };
 
-/* The length of the line, for one that is not in it. */
-static guint position_of(const Line *line, uint64_t instance)
-{
-    guint position = 0;
+typedef struct {
+    uint64_t instance;
+    Applicant applicant; /* only its lane and URL mean anything */
+    MonoTime since;
+    int misses;
+    bool missed; /* it has been passed over, and not asked for since */
+} Want;
 
-    while (position < length_of(line) &&
-           g_array_index(line->instances, uint64_t, position) != instance)
-        position++;
-    return position;
-}
+static const Origin nowhere;
 
 void line_clear(Line *line)
 {
-    g_clear_pointer(&line->instances, g_array_unref);
+    g_clear_pointer(&line->wants, g_array_unref);
+    g_clear_pointer(&line->asked, g_array_unref);
 }
 
-void line_apply(Line *line, const Record *record, uint64_t self)
+static Want *find(const GArray *wants, const Usage *usage, uint64_t instance,
+                  const Applicant *applicant)
 {
-    guint position = position_of(line, record->instance);
+    for (guint i = 0; wants && i < wants->len; i++) {
+        Want *want = &g_array_index(wants, Want, i);
 
-    if (!line->instances)
-        line->instances = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    if (record->kind == RECORD_WANT) {
-        if (position == length_of(line))
-            g_array_append_val(line->instances, record->instance);
-        line->asked = line->asked && record->instance != self;
-        return;
+        if (want->instance == instance && usage_alike(usage, &want->applicant, applicant))
+            return want;
     }
-    if (record->instance == self)
-        line->passed_over = false;
-    else if (position_of(line, self) < position)
-        line->passed_over = true;
-    g_array_remove_range(line->instances, 0, MIN(position + 1, length_of(line)));
-    line->yielding = false;
+    return NULL;
 }
 
-MonoTime line_turn(Line *line, uint64_t self, MonoTime now)
+static void add(GArray **wants, uint64_t instance, const Applicant *applicant, MonoTime now)
+{
+    Want want = {instance, {applicant->lane, &nowhere, .url = applicant->url}, .since = now};
+
+    if (!*wants)
+        *wants = g_array_new(FALSE, FALSE, sizeof(Want));
+    g_array_append_val(*wants, want);
+}
+
+static void drop(GArray *wants, const Want *want)
+{
+    if (want)
+        g_array_remove_index(wants, (guint)(want - (const Want *)wants->data));
+}
+
+void line_apply(Line *line, const Usage *usage, const Record *record, MonoTime now)
+{
+    Applicant applicant = {usage_lane_named(usage, record->match), .url = record->digest};
+    Want *want = find(line->wants, usage, record->instance, &applicant);
+
+    if (record->kind == RECORD_SEND || record->count == 0) {
+        drop(line->wants, want);
+        line->yielding = false;
+    } else if (want) {
+        want->missed = false;
+    } else {
+        add(&line->wants, record->instance, &applicant, now);
+    }
+    /* We may be who was passed over. */
+    if (record->kind == RECORD_SEND && record->code && line->asked)
+        for (guint i = 0; i < line->asked->len; i++)
+            g_array_index(line->asked, Want, i).missed = true;
+}
+
+/* Clocks drift apart while it waits. One that is alive and yet misses its turn gets longer. */
+static Span grace_of(const Want *want, MonoTime now)
+{
+    Span grace = {LINE_GRACE.us + mono_since(now, want->since).us / 1000};
+
+    return span_min((Span){grace.us << 2 * want->misses}, LINE_GRACE_MOST);
+}
+
+MonoTime line_turn(Line *line, Usage *usage, uint64_t self, MonoTime now, MonoTime horizon)
 {
     if (!line->yielding)
-        line->ready_since = now;
+        line->yielding_since = now;
+    for (guint i = 0; line->wants && i < line->wants->len; i++) {
+        Want *want = &g_array_index(line->wants, Want, i);
 
-    MonoTime turn = mono_add(line->ready_since, (Span){LINE_GRACE.us * position_of(line, self)});
-    line->yielding = mono_before(now, turn);
-    return turn;
+        if (want->missed || mono_before(horizon, usage_free_at(usage, &want->applicant, now)))
+            continue;
+        if (want->instance == self)
+            break;
+
+        MonoTime turn = mono_add(line->yielding_since, grace_of(want, line->yielding_since));
+        line->yielding = mono_before(now, turn);
+        if (line->yielding)
+            return turn;
+        want->missed = line->passed_over = true;
+        want->misses = MIN(want->misses + 1, MISSES_MOST);
+    }
+    line->yielding = false;
+    return now;
 }
 
-bool line_ask(Line *line, uint64_t self, bool ready)
+bool line_ask(Line *line, const Usage *usage, const Applicant *applicant, MonoTime now)
 {
-    line->yielding = line->yielding && ready;
-    if (line->asked || position_of(line, self) < length_of(line) || (line->passed_over && !ready))
+    Want *asked = find(line->asked, usage, 0, applicant);
+
+    if (!asked) {
+        bool room = !line->asked || line->asked->len < ASKED_MOST;
+
+        if (room)
+            add(&line->asked, 0, applicant, now);
+        return room;
+    }
+    if (!asked->missed && mono_since(now, asked->since).us < LINE_ASK_EVERY.us)
         return false;
-    line->asked = true;
+    asked->missed = false;
+    asked->since = now;
     return true;
+}
+
+bool line_has_asked(const Line *line, const Usage *usage, const Applicant *applicant)
+{
+    return find(line->asked, usage, 0, applicant) != NULL;
+}
+
+void line_forget(Line *line, const Usage *usage, const Applicant *applicant)
+{
+    drop(line->asked, find(line->asked, usage, 0, applicant));
 }

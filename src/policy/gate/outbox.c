@@ -246,7 +246,7 @@ static void apply_to_line(Gates *gates, const Record *record)
     else if (record->kind == RECORD_SEND)
         gate = gates_find(gates, record->host, record->port);
     if (gate) {
-        line_apply(&gate->line, record, gates->setup.instance);
+        line_apply(&gate->line, gate_usage(gates, gate), record, gates->now.mono);
         gate_wake(gates, gate);
     }
 }

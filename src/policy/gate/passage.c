@@ -131,8 +131,11 @@ static void claim(Gates *gates, Pass *pass, MonoTime start)
                      .instance = gates->setup.instance,
                      .digest = applicant->url,
                      .stamp = stamp_at(&gates->now, start),
-                     .span = lane->route->settings.timeout};
+                     .span = lane->route->settings.timeout,
+                     .code = gate->line.passed_over};
 
+    gate->line.passed_over = false;
+    line_forget(&gate->line, gate->usage, applicant);
     queue_remove(&gate->queue, &pass->waiter);
     g_queue_push_tail_link(&gate->claims, &pass->claim_link);
     pass->state = listed ? PASS_CLAIMED : PASS_CONFIRMED;
@@ -175,10 +178,31 @@ void gate_withdraw_claims(Gates *gates, Gate *gate)
         withdraw(gates, gate->claims.head->data);
 }
 
+static void write_want(Gates *gates, const Gate *gate, const Applicant *applicant, bool wanted)
+{
+    const Route *route = gate->api->routes->pdata[applicant->lane];
+
+    gates_write(gates, &(Record){RECORD_WANT, applicant->origin->host, limit_match_of(route->rule),
+                                 .port = applicant->origin->port, .instance = gates->setup.instance,
+                                 .digest = applicant->url, .count = wanted});
+}
+
+static void leave_queue(Gates *gates, Gate *gate, Waiter *waiter)
+{
+    const Usage *usage = gate_usage(gates, gate);
+
+    queue_remove(&gate->queue, waiter);
+    if (line_has_asked(&gate->line, usage, &waiter->applicant) &&
+        !queue_has_alike(&gate->queue, usage, &waiter->applicant)) {
+        line_forget(&gate->line, usage, &waiter->applicant);
+        write_want(gates, gate, &waiter->applicant, false);
+    }
+}
+
 void gates_cancel(Gates *gates, Pass *pass)
 {
     if (pass->state == PASS_QUEUED)
-        queue_remove(&pass->gate->queue, &pass->waiter);
+        leave_queue(gates, pass->gate, &pass->waiter);
     else
         drop_claim(gates, pass);
     if (pass->gate->queue.length == 0 && pass->gate->claims.length == 0)
@@ -251,15 +275,21 @@ static Pass *review_claims(Gates *gates, Gate *gate, MonoTime *wake)
     return NULL;
 }
 
-static void ask_for_turn(Gates *gates, Gate *gate, bool ready)
+/* Tells the other instances what is next to go here. */
+static void ask_for_turns(Gates *gates, Gate *gate, MonoTime *wake)
 {
-    const Origin *origin = gate->host ? NULL : &((const Url *)gate->api->urls->pdata[0])->origin;
+    if (!gates->setup.shared || gate->queue.length == 0)
+        return;
 
-    if (gates->setup.shared && gate->queue.length > 0 &&
-        line_ask(&gate->line, gates->setup.instance, ready))
-        gates_write(gates, &(Record){RECORD_WANT, origin ? origin->host : gate->host,
-                                     .port = origin ? origin->port : 0,
-                                     .instance = gates->setup.instance});
+    g_autoptr(GPtrArray) next = g_ptr_array_new();
+    queue_list_next(&gate->queue, gate->usage, gates->now.mono, next);
+    for (guint i = 0; i < next->len; i++) {
+        const Applicant *applicant = &((const Waiter *)next->pdata[i])->applicant;
+
+        if (line_ask(&gate->line, gate->usage, applicant, gates->now.mono))
+            write_want(gates, gate, applicant, true);
+    }
+    *wake = mono_min(*wake, mono_add(gates->now.mono, LINE_ASK_EVERY));
 }
 
 /* Claims a slot for all that can have one. Returns whether any did, else when to look again. */
@@ -269,14 +299,14 @@ static bool make_claims(Gates *gates, Gate *gate, MonoTime *wake)
     Pick pick = queue_pick(&gate->queue, gate->usage, now, horizon);
 
     if (!pick.waiter) {
-        ask_for_turn(gates, gate, false);
+        gate->line.yielding = false;
         *wake = mono_min(*wake, (MonoTime){pick.at.us - GATES_CLAIM_LEAD.us});
         return false;
     }
 
-    MonoTime turn = line_turn(&gate->line, gates->setup.instance, now);
+    MonoTime turn = line_turn(&gate->line, gate->usage, gates->setup.instance, now, horizon);
     if (mono_before(now, turn)) {
-        ask_for_turn(gates, gate, true);
+
         *wake = mono_min(*wake, turn);
         return false;
     }
@@ -303,6 +333,7 @@ static Pass *tend(Gates *gates, Gate *gate)
             if (pass)
                 return pass;
         } while (make_claims(gates, gate, &wake));
+        ask_for_turns(gates, gate, &wake);
     }
     gate_sleep(gates, gate, wake);
     return NULL;

@@ -1,5 +1,7 @@
 #include "policy/gate/queue.h"
 
+enum { NEXT_ASIDE_MOST = 8 };
+
 static int compare_ranks(gconstpointer a, gconstpointer b, gpointer unused G_GNUC_UNUSED)
 {
     const Waiter *first = a, *second = b;
@@ -105,6 +107,38 @@ void queue_list(const Queue *queue, GPtrArray *waiters)
             g_sequence_foreach(queue->lines[i], append_to, waiters);
     if (queue->aside)
         g_sequence_foreach(queue->aside, append_to, waiters);
+}
+
+void queue_list_next(const Queue *queue, const Usage *usage, MonoTime now, GPtrArray *waiters)
+{
+    GSequenceIter *place = queue->aside ? g_sequence_get_begin_iter(queue->aside) : NULL;
+
+    for (guint i = 0; i < queue->lanes; i++)
+        if (head_of(queue->lines[i]))
+            g_ptr_array_add(waiters, head_of(queue->lines[i]));
+    for (int i = 0; place && !g_sequence_iter_is_end(place) && i < NEXT_ASIDE_MOST; i++) {
+        Waiter *waiter = g_sequence_get(place);
+
+        if (!usage_hold(usage, &waiter->applicant, now))
+            g_ptr_array_add(waiters, waiter);
+        place = g_sequence_iter_next(place);
+    }
+}
+
+static bool has_alike(GSequence *sequence, const Usage *usage, const Applicant *applicant)
+{
+    GSequenceIter *place = sequence ? g_sequence_get_begin_iter(sequence) : NULL;
+
+    for (; place && !g_sequence_iter_is_end(place); place = g_sequence_iter_next(place))
+        if (usage_alike(usage, &((Waiter *)g_sequence_get(place))->applicant, applicant))
+            return true;
+    return false;
+}
+
+bool queue_has_alike(const Queue *queue, const Usage *usage, const Applicant *applicant)
+{
+    return has_alike(queue->lines[applicant->lane], usage, applicant) ||
+           has_alike(queue->aside, usage, applicant);
 }
 
 static Pick pick_in_lane(Queue *queue, Usage *usage, guint lane, MonoTime now, MonoTime horizon)

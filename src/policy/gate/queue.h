@@ -36,6 +36,12 @@ void queue_recall(Queue *queue);
 /* Appends every Waiter, in no order. */
 void queue_list(const Queue *queue, GPtrArray *waiters);
 
+/* Appends the head of each line, and the first few that stand aside for their URLs. */
+void queue_list_next(const Queue *queue, const Usage *usage, MonoTime now, GPtrArray *waiters);
+
+/* Whether some waiter needs the same slots. */
+bool queue_has_alike(const Queue *queue, const Usage *usage, const Applicant *applicant);
+
 typedef struct {
     Waiter *waiter; /* the next to go, or NULL if none can by the horizon */
     MonoTime at;    /* when it may go; else the first moment at which one might */

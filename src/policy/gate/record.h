@@ -15,7 +15,8 @@
 
 /* The values of the enums here are stored. */
 typedef enum {
-    RECORD_SEND,     /* id, instance, digest (URL), span (timeout), text; stamped when it may go */
+    RECORD_SEND,     /* id, instance, digest (URL), span (timeout), text; stamped when it may go;
+                        code is 1 if it passed over a want */
     RECORD_END,      /* id, digest, date, count (of sends), code (Ending), detail (status) */
     RECORD_WITHDRAW, /* id, digest: the send was never let go */
     RECORD_HOLD,     /* code (HoldKind), digest (whom it binds, or zero), span, count (strikes) */
@@ -23,7 +24,7 @@ typedef enum {
     RECORD_DAMAGE,   /* anything may have been checked until `count` timeouts after the stamp */
     RECORD_JOIN,     /* instance, digest (of the terms that follow; zero when it leaves) */
     RECORD_TERM,     /* instance; a Limit as code, count, span, detail, digest (zone) and text */
-    RECORD_WANT,     /* instance: it has a request waiting at the gate */
+    RECORD_WANT,     /* instance, digest (URL), count (1 if such a request waits, 0 if no more) */
     RECORD_KIND_COUNT
 } RecordKind;
 

@@ -22,6 +22,18 @@ static Lane *lane_of(const Usage *usage, const char *match)
     return NULL;
 }
 
+guint usage_lane_named(const Usage *usage, const char *match)
+{
+    const Lane *lane = lane_of(usage, match);
+
+    return lane ? (guint)(lane - usage->lanes) : lane_count(usage) - 1;
+}
+
+bool usage_alike(const Usage *usage, const Applicant *a, const Applicant *b)
+{
+    return a->lane == b->lane && (!usage->lanes[a->lane].per_url || digest_equal(a->url, b->url));
+}
+
 Horizon usage_horizon(const GArray *limits)
 {
     Horizon horizon = {SPAN_ZERO, SPAN_ZERO};

@@ -47,6 +47,12 @@ void usage_count_busy(Usage *usage, const char *match, Digest url, int change, M
 void usage_spend(Usage *usage, const char *match, const Tally *tally, const Reading *now);
 void usage_read_holds(Usage *usage, const GPtrArray *sites);
 
+/* The lane of the rule with that `match`, or else that of no rule. */
+guint usage_lane_named(const Usage *usage, const char *match);
+
+/* Whether two requests need the same slots. */
+bool usage_alike(const Usage *usage, const Applicant *a, const Applicant *b);
+
 /* Whom a pause binds. */
 Digest usage_origin_digest(const Origin *origin);
 
