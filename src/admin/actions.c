@@ -7,14 +7,22 @@
 typedef struct {
     ActionDone done;
     void *data;
+    Keeper *keeper;
     json_t *result;
 } Pending;
 
 static void on_recorded(void *data)
 {
     g_autofree Pending *pending = data;
+    g_autoptr(json_t) result = pending->result;
+    g_autoptr(GError) error = NULL;
+    const char *trouble = keeper_trouble(pending->keeper);
 
-    pending->done(pending->result, NULL, pending->data);
+    if (trouble)
+        error_set(&error, ERROR_SYSTEM,
+                  "this is not on record, so only a proxy that is running now will heed it: %s",
+                  trouble);
+    pending->done(error ? NULL : json_incref(result), error, pending->data);
 }
 
 /* `gate` is NULL after a failure. */
@@ -27,7 +35,7 @@ static void report_when_recorded(Keeper *keeper, const char *gate, const GError 
     }
 
     Pending *pending = g_new(Pending, 1);
-    *pending = (Pending){done, data, json_text(gate)};
+    *pending = (Pending){done, data, keeper, json_text(gate)};
     keeper_when_recorded(keeper, on_recorded, pending);
 }
 

@@ -138,7 +138,7 @@ function drawGates({ gates, omitted }) {
   if (gates.length > 0) return [heading("Gates", more(omitted.gates)), h("div.cards", gates.map(drawGate))];
   return [heading("Gates"), h("div.card.empty", h("h3", "Every gate is open"),
     h("p.faint", "A host shows here while its gate is in use. Send a request through weir:"),
-    h("code", `curl ${location.origin}/https://example.com/`))];
+    h("code", `curl ${local("https://example.com/")}`))];
 }
 
 function eventTone({ kind, status, outcome }) {

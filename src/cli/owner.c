@@ -5,9 +5,11 @@
 #include "sys/clock.h"
 #include "sys/state.h"
 
+#include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
-enum { OWNER_PATIENCE_SECONDS = 120 };
+enum { QUIET_SECONDS = 5, PATIENCE_SECONDS = 120 };
 
 static bool try_once(Owner *owner, const char *state, GError **error)
 {
@@ -19,21 +21,31 @@ static bool try_once(Owner *owner, const char *state, GError **error)
     return owner->folder >= 0;
 }
 
+/* Fails with ERROR_BUSY if the owner neither answers nor leaves in time. */
+static bool try_for(Span patience, Owner *owner, const char *state, GError **error)
+{
+    MonoTime deadline = mono_add(clock_mono(), patience);
+    Span pause = span_millis(1);
+
+    while (!try_once(owner, state, error)) {
+        if (!g_error_matches(*error, WEIR_ERROR, ERROR_BUSY) || clock_mono().us > deadline.us)
+            return false;
+        g_clear_error(error);
+        g_usleep((gulong)pause.us);
+        pause = span_min(span_add(pause, pause), span_millis(50));
+    }
+    return true;
+}
+
 bool owner_find(Owner *owner, const char *state, GError **error)
 {
-    MonoTime deadline = mono_add(clock_mono(), span_seconds(OWNER_PATIENCE_SECONDS));
-
-    for (Span pause = span_millis(1);; pause = span_min(span_add(pause, pause), span_millis(50))) {
-        g_autoptr(GError) failure = NULL;
-
-        if (try_once(owner, state, &failure))
-            return true;
-        if (!g_error_matches(failure, WEIR_ERROR, ERROR_BUSY) || clock_mono().us > deadline.us) {
-            g_propagate_error(error, g_steal_pointer(&failure));
-            return false;
-        }
-        g_usleep((gulong)pause.us);
-    }
+    if (try_for(span_seconds(QUIET_SECONDS), owner, state, error))
+        return true;
+    if (!g_error_matches(*error, WEIR_ERROR, ERROR_BUSY))
+        return false;
+    g_clear_error(error);
+    fprintf(stderr, "weir: waiting for the proxy on %s to start or stop\n", state);
+    return try_for(span_seconds(PATIENCE_SECONDS - QUIET_SECONDS), owner, state, error);
 }
 
 void owner_clear(Owner *owner)
@@ -107,6 +119,7 @@ static json_t *perform_here(const Options *options, const char *command, const j
     if (!loop)
         return NULL;
     umask(077);
+    (void)signal(SIGXFSZ, SIG_IGN);
     if (strcmp(command, "purge") == 0)
         purge_here(config, arguments, &outcome);
     else

@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import socket
 import subprocess
 from pathlib import Path
@@ -77,6 +78,13 @@ def test_hold_and_release(start_weir, origin, command):
 
     assert command(weir, "release", "shop") == "released shop\n"
     assert weir.get("/shop/a").status == 200
+
+
+def test_a_hold_that_cannot_be_recorded_is_a_failure(make_weir):
+    result = make_weir().run(
+        "hold", "api.localhost", status=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
+    assert "not on record" in result.stderr
 
 
 def test_a_misspelt_api_is_not_held_as_a_host(start_weir, origin):
