@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import resource
+import signal
 import socket
 import struct
 import sys
@@ -48,6 +49,7 @@ def describe_machine():
 def main(names):
     if unknown := set(names) - set(SECTIONS):
         sys.exit(f"no section {', '.join(unknown)}; there are: {', '.join(SECTIONS)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers are stopped
     level_the_network()
     describe_machine()
     os.environ["PATH"] += ":/usr/sbin"

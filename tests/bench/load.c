@@ -36,7 +36,7 @@ static int port, connections = 64;
 static int64_t size, first_url, urls = 1, requests = INT64_MAX;
 static double seconds = 600;
 static char *tunnel;
-static gboolean use_tls, reconnect;
+static gboolean use_tls, reconnect, settling;
 
 static const GOptionEntry options[] = {
     {"port", 0, 0, G_OPTION_ARG_INT, &port, "the server's port on 127.0.0.1", "PORT"},
@@ -49,6 +49,7 @@ static const GOptionEntry options[] = {
     {"tunnel", 0, 0, G_OPTION_ARG_STRING, &tunnel, "begin with CONNECT", "HOST:PORT"},
     {"tls", 0, 0, G_OPTION_ARG_NONE, &use_tls, "speak TLS, with no resumption", NULL},
     {"reconnect", 0, 0, G_OPTION_ARG_NONE, &reconnect, "one connection per request", NULL},
+    {"settle", 0, 0, G_OPTION_ARG_NONE, &settling, "connect, say so, and wait for input", NULL},
     {0},
 };
 
@@ -189,7 +190,7 @@ static void end_exchange(Client *client)
     int latency = g_get_monotonic_time() - client->began;
 
     g_array_append_val(latencies, latency);
-    if (reconnect || started == requests)
+    if (reconnect || (started == requests && !settling))
         close_connection(client);
     begin_exchange(client);
 }
@@ -258,10 +259,14 @@ static void advance(Client *client)
     }
 }
 
-static void run_until(int64_t deadline)
+static void run_until(Client *clients, int64_t deadline)
 {
     struct epoll_event events[BATCH];
 
+    started = 0;
+    g_array_set_size(latencies, 0);
+    for (int i = 0; i < connections; i++)
+        begin_exchange(&clients[i]);
     while (!stopped && latencies->len < requests && g_get_monotonic_time() < deadline) {
         int count = epoll_wait(poller, events, BATCH, SILENCE_MS);
 
@@ -270,6 +275,20 @@ static void run_until(int64_t deadline)
         for (int i = 0; i < count; i++)
             advance(events[i].data.ptr);
     }
+}
+
+/* One exchange on each connection, so that setting them up is not measured. */
+static void settle(Client *clients)
+{
+    int64_t wanted = requests;
+
+    requests = connections;
+    run_until(clients, INT64_MAX);
+    requests = wanted;
+    settling = false;
+    puts("settled");
+    fflush(stdout);
+    getchar();
 }
 
 static int compare(const void *a, const void *b)
@@ -308,14 +327,16 @@ int main(int argc, char **argv)
     latencies = g_array_new(false, false, sizeof(int));
 
     g_autofree Client *clients = g_new0(Client, connections);
-    int64_t began = g_get_monotonic_time();
 
     for (int i = 0; i < connections; i++) {
         clients[i].fd = -1;
         clients[i].request = argv[1 + i % (argc - 1)];
-        begin_exchange(&clients[i]);
     }
-    run_until(began + (int64_t)(seconds * 1e6));
+    if (settling)
+        settle(clients);
+
+    int64_t began = g_get_monotonic_time();
+    run_until(clients, began + (int64_t)(seconds * 1e6));
     report(g_get_monotonic_time() - began);
     return 0;
 }

@@ -22,7 +22,7 @@ def start_load(port, heads, **options):
     flags = [f"--{name}" if value is True else f"--{name}={value}"
              for name, value in options.items() if value]
     return subprocess.Popen([*pinned(LOAD_CORE), PROGRAMS / "load", f"--port={port}", *flags,
-                             *heads], stdout=subprocess.PIPE)
+                             *heads], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
 def finish_load(process):
@@ -60,8 +60,10 @@ class Case:
         return self
 
     def run(self, **options):
+        load = self.start(**dict(seconds=ROUND_SECONDS, settle=True) | options)
+        load.stdout.readline()
         cpu = self.server.cpu_seconds()
-        result = finish_load(self.start(**dict(seconds=ROUND_SECONDS) | options))
+        result = finish_load(load)  # which closes its input, and so lets it go
         result["cpu_us"] = (self.server.cpu_seconds() - cpu) * 1e6 / result["requests"]
         result["rate"] = result["requests"] / result["seconds"]
         self.rounds.append(result)

@@ -103,7 +103,7 @@ def command_cost(weir, *words):
 def command_costs(lab, origin, times):
     apis = [f"[api a{n}]\nurl = http://127.1.{n // 250}.{n % 250 + 1}:9\nquota = 100 per day\n"
             f"[rule r{n}]\napi = a{n}\nmatch = /v1/*\nfresh = 1-5|0930-1600|600\n"
-            for n in range(100 * times)]
+            for n in range(50 * times)]
     weir = lab.unstarted_weir("interval = 0\nquota = 1000000 per day\n" + "".join(apis))
     Case(serving(weir.start()), origin, 10_000 * times).warm(passes=1)
     weir.restart()
@@ -115,7 +115,7 @@ def command_costs(lab, origin, times):
 def commands(lab):
     origin = lab.origin(KIB)
     usual, tenfold = (command_costs(lab, origin, times) for times in (1, 10))
-    print_table("Commands at 100 APIs, 10,000 entries and 10,000 rows, and at ten times that",
+    print_table("Commands at 50 APIs, 10,000 entries and 10,000 rows, and at ten times that",
                 ["Command", "ms", "Peak MB, command + server", "Tenfold ms", "Tenfold MB"],
                 [[name, *usual[name], *tenfold[name]] for name in usual])
 

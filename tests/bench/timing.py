@@ -124,13 +124,17 @@ def sends_a_second(lab, config):
 def fleet(lab):
     postgres = lab.enter_context(contextlib.closing(Postgres(durable=True)))
     postgres.start()
-    shared = f"database = {postgres.url}"
+
+    def shared():
+        postgres.new_database()
+        return f"database = {postgres.url}"
+
     print_table("Lateness of a gate shared through PostgreSQL", COLUMNS,
-                [["one gate, 20 clients", *one_gate(lab, shared)]])
+                [["one gate, 20 clients", *one_gate(lab, shared())]])
     print_table("Sends over 1,000 gates at interval = 1ms", ["Ledger", "Sends/s", "weir's core"],
                 [["SQLite", *sends_a_second(lab, "")],
-                 ["PostgreSQL", *sends_a_second(lab, shared)]])
+                 ["PostgreSQL", *sends_a_second(lab, shared())]])
     origin = lab.origin(1024)
     compare_hits("1 KiB hits by kind of store", [
         Case(lab.weir(name="SQLite"), origin),
-        Case(lab.weir(f"interval = 0\n{shared}", name="PostgreSQL"), origin)])
+        Case(lab.weir(f"interval = 0\n{shared()}", name="PostgreSQL"), origin)])

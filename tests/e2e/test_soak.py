@@ -162,6 +162,7 @@ def test_soak(make_origin, authority, start_weir, monkeypatch):
     assert_spaced(traffic.gated, 0.1)
     assert_within_quota(traffic.gated, 8, 1)
     assert set(traffic.asked.values()) == {3}
+    assert "damaged" not in traffic.weir.log
     for origin in (traffic.plain, traffic.gated, traffic.secure):
         origin.close()
     # libcurl may keep a few dead connections in its pool until it is next used.
