@@ -243,6 +243,11 @@ static void report_hosts(Gates *gates, GPtrArray *reports)
             usage_free(gate.usage);
         }
     }
+
+    /* After damage, even a host that has no history is shut. */
+    Gate unseen = {rulebook_api_of(gates->rulebook, "", 0), .host = (char[]){"*"}};
+    report_unless_idle(gates, &unseen, reports);
+    usage_free(unseen.usage);
 }
 
 GPtrArray *gates_report(Gates *gates)
