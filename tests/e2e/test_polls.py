@@ -1,6 +1,8 @@
 """One client request runs a whole poll: held, or by way of a 202 and /_weir/polls/ID."""
 
 import gzip
+import os
+import random
 import threading
 import time
 from urllib.parse import urlsplit
@@ -26,11 +28,11 @@ def start(weir, url, method="GET", headers=None, body=None):
     return urlsplit(response.headers["Location"]).path
 
 
-def reaches(weir, path, state):
+def reaches(weir, path, *states):
     def look():
         page = weir.get(path).json()
-        return page if page["state"] == state else None
-    return wait_until(look, f"the poll to be {state}")
+        return page if page["state"] in states else None
+    return wait_until(look, f"the poll to be one of {states}")
 
 
 def translator(origin):
@@ -288,7 +290,7 @@ def test_unknown_polls_and_methods(origin, start_weir):
 
 @pytest.mark.parametrize("in_flight", [False, True])
 def test_crash_keeps_the_count_and_the_pause(origin, start_weir, in_flight):
-    weir = start_weir("interval = 100ms\ntimeout = 300ms\npoll-while = status 202\n"
+    weir = start_weir("interval = 100ms\ntimeout = 1s\npoll-while = status 202\n"
                       "poll-every = 200ms\npoll-limit = 4")
     origin.on("/submit", accepted("/job"))
     origin.on("/job", (lambda arrival: arrival.pause()) if in_flight else NOT_YET, NOT_YET)
@@ -301,6 +303,34 @@ def test_crash_keeps_the_count_and_the_pause(origin, start_weir, in_flight):
     assert reaches(weir, path, "failed")["tries"] == 4
     assert (origin.count("/submit"), origin.count()) == (1, 4)
     assert min(origin.gaps()) >= 0.2
+
+
+def test_random_crashes_never_repeat_a_post_or_lose_count(origin, start_weir):
+    weir, chance, paths = start_weir(QUICK + "poll-limit = 6"), random.Random(1), {}
+    origin.on("/submit", lambda arrival: accepted(f"/job/{arrival.body.decode()}"))
+    origin.on("/job/*", lambda arrival: NOT_YET if arrival.number % 3 else Reply(arrival.path))
+    for crash in range(60 if os.environ.get("WEIR_LONG") else 5):
+        for name, headers in [(f"{crash}a", {}), (f"{crash}b", {"X-Key": "abcdef"})]:
+            paths[name] = start(weir, origin.url("/submit"), "POST", headers, name)
+        time.sleep(chance.uniform(0, 0.04))
+        weir.restart(crash=True)
+    for name, path in paths.items():
+        page = reaches(weir, path, "done", "failed")
+        posts = sum(arrival.body == name.encode() for arrival in origin.arrivals)
+        assert posts <= 1 and posts + origin.count(f"/job/{name}") <= page["tries"] <= 6
+        assert page["state"] == "failed" or weir.get(page["result"]).text == f"/job/{name}"
+
+
+@pytest.mark.skipif(not os.environ.get("WEIR_LONG"), reason="starts 20,000 polls")
+def test_limit_on_polls(origin, start_weir):
+    weir = start_weir(SLOW)
+    origin.on("*", NOT_YET)
+    with weir.connect() as client:
+        statuses = [client.request(origin.url(f"/{number}"), headers=AT_ONCE).status
+                    for number in range(20001)]
+    assert statuses == [202] * 20000 + [503]
+    weir.run("cancel", "1")
+    start(weir, origin.url("/another"))
 
 
 def test_post_in_flight_at_a_crash_is_not_sent_again(origin, start_weir):
