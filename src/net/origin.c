@@ -47,7 +47,8 @@ static void note_fault(Transfer *transfer, Fault fault, const char *detail)
 
 static void finish(Transfer *transfer, int fd)
 {
-    TransferResult result = {transfer->fault, transfer->detail, transfer->sent, fd};
+    TransferResult result = {transfer->fault, transfer->detail, transfer->sent, fd,
+                             &transfer->head};
 
     timer_stop(&transfer->timer);
     multi_remove(transfer->origins->multi, transfer->easy);

@@ -55,8 +55,9 @@ typedef enum {
 typedef struct {
     Fault fault;
     const char *detail;
-    bool sent; /* if false, provably no byte of the request left */
-    int fd;    /* for origin_connect(): the connection, now the callee's; else -1 */
+    bool sent;        /* if false, provably no byte of the request left */
+    int fd;           /* for origin_connect(): the connection, now the callee's; else -1 */
+    const Head *head; /* as much of the response's as was read */
 } TransferResult;
 
 typedef struct {

@@ -79,9 +79,14 @@ Answer *answer_copy(const Answer *answer)
     return copy;
 }
 
-void answer_free(Answer *answer)
+void answer_clear(Answer *answer)
 {
     entry_unref(answer->entry);
     fields_clear(&answer->extra);
+}
+
+void answer_free(Answer *answer)
+{
+    answer_clear(answer);
     g_free(answer);
 }

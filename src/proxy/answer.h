@@ -76,5 +76,6 @@ const char *problem_type(Problem problem);
 char *answer_detail(const Answer *answer);
 
 Answer *answer_copy(const Answer *answer);
+void answer_clear(Answer *answer);
 void answer_free(Answer *answer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Answer, answer_free)

@@ -33,7 +33,7 @@ void dispatch_reload(Dispatch *dispatch, Config *config)
     /* A stale copy may be fresh under the new rules. */
     for (GList *link = dispatch->flights.head; link; link = link->next)
         if (((Flight *)link->data)->state != FLIGHT_SENT)
-            flight_visit(link->data, waiter_look_again);
+            flight_look_again(link->data);
 }
 
 void dispatch_drain(Dispatch *dispatch)

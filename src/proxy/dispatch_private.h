@@ -112,6 +112,9 @@ void flight_leave(Waiter *waiter);
 /* The waiter has passed its screening and will stay, so the flight takes its place in the queue. */
 void flight_keep(Waiter *waiter);
 
+/* Spares a flight that has not been sent, as far as the cache now has a fresh copy. */
+void flight_look_again(Flight *flight);
+
 /* When a flight that has not been sent would be. */
 Turn flight_forecast(Flight *flight);
 
@@ -133,6 +136,9 @@ void flights_invalidate(Dispatch *dispatch, Digest url, const Flight *except);
 
 /* Sends the flight's request. The fetch answers the waiters, and frees the flight in the end. */
 void fetch_start(Flight *flight, MonoTime deadline);
+
+/* Whether a request that comes now may still have this fetch's answer. */
+bool fetch_is_current(const Fetch *fetch);
 
 /* Gives a waiter the answer, if it is already streaming. */
 void fetch_offer(Waiter *waiter);

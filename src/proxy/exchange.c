@@ -46,9 +46,24 @@ static void exchange_unref(Exchange *exchange)
     g_atomic_rc_box_release_full(exchange, exchange_clear);
 }
 
-static const Links *links_for(Way way, const Links *links)
+/* Whether the client takes weir for the origin. */
+static bool is_reverse(Way way)
 {
-    return way == WAY_PREFIX || way == WAY_NAME ? links : NULL;
+    return way == WAY_PREFIX || way == WAY_NAME;
+}
+
+/*
+ * By prefix or name, an origin's page comes from weir's own address, where its scripts would pass
+ * the browser guard.
+ */
+static void confine_page(Answer *answer, Way way, const Request *request)
+{
+    if (!is_reverse(way))
+        return;
+    const char *accept = fields_get(&request->fields, FIELD_ACCEPT);
+    if (fields_have(&request->fields, FIELD_SEC_FETCH_SITE) ||
+        (accept && strstr(accept, "text/html")))
+        fields_add(&answer->extra, "Content-Security-Policy", "sandbox");
 }
 
 static void log_hit(const Lookup *lookup)
@@ -119,11 +134,12 @@ static bool serve_hit(Worker *worker, Client *client, const Entrance *entrance)
     if (entrance->way == WAY_LOCAL || !find_hit(worker, worker->config, &entrance->request, &hit))
         return false;
 
-    bool has_links = entrance->way != WAY_PROXY && links_present(&hit.entry->copy.fields);
+    bool has_links = is_reverse(entrance->way) && links_present(&hit.entry->copy.fields);
     g_autofree char *base = has_links ? entrance_base(entrance, worker->proxy->listeners) : NULL;
+    confine_page(&hit, entrance->way, &entrance->request);
     presenter_reply(worker->presenter, client, &entrance->request, &hit,
                     has_links ? &(Links){base, entrance->api} : NULL);
-    entry_unref(hit.entry);
+    answer_clear(&hit);
     return true;
 }
 
@@ -182,10 +198,11 @@ void exchange_take_body(void *data, Text piece)
     }
 }
 
-static void reply(Exchange *exchange, const Answer *answer)
+static void reply(Exchange *exchange, Answer *answer)
 {
+    confine_page(answer, exchange->way, exchange->request);
     presenter_reply(exchange->worker->presenter, exchange->client, exchange->request, answer,
-                    links_for(exchange->way, &exchange->links));
+                    is_reverse(exchange->way) ? &exchange->links : NULL);
 }
 
 static void on_return(void *data)
@@ -270,7 +287,7 @@ static bool finish_body(Exchange *exchange)
         !find_hit(exchange->worker, exchange->config, exchange->request, &hit))
         return false;
     reply(exchange, &hit);
-    entry_unref(hit.entry);
+    answer_clear(&hit);
     return true;
 }
 

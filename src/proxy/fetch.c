@@ -4,14 +4,14 @@
  * The answer is read at the origin's pace. Clients get it once it is whole and safely stored, or,
  * if it is large or slow, as it comes, all but its last byte.
  */
+#include "proxy/fetch.h"
+
 #include "base/counters.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "policy/redaction.h"
-#include "proxy/dispatch_private.h"
 #include "proxy/fault.h"
-#include "proxy/reception.h"
 #include "sys/clock.h"
 
 enum {
@@ -19,72 +19,22 @@ enum {
     STREAM_AFTER_MILLIS = 50,
     /* A little more than conditions see, since gzip can make a body longer. */
     OPENING_BYTES = CONDITION_BODY_LIMIT + 4096,
-    /* For an answer that cannot be streamed because it may have to be masked. */
-    ERROR_BODY_LIMIT = 16 << 20,
     /* How many times `timeout` a body that no one reads may take. */
     UNREAD_TIMEOUTS = 10,
 };
 
-struct Fetch {
-    Flight *flight;
-    Forward forward;
-    Reception reception;
-    Transfer *transfer;
-    Ticket *ticket;
-    Timer stream;  /* stops waiting for a whole body */
-    Timer overrun; /* ends the exchange for the gate while the body still flows */
-    bool is_observed, is_refusal;
-    bool is_streaming, is_storable;
-    Entry *substitute; /* the good copy that a recheck keeps in use */
-    Answer *failure;
-    unsigned owed; /* by the cache and the ledger, before clients may have all of it */
-};
-
-static const Settings *settings_of(const Fetch *fetch)
-{
-    return &fetch->flight->errand.lookup.route->settings;
-}
-
-static bool may_store(const Fetch *fetch)
-{
-    const Flight *flight = fetch->flight;
-
-    return flight->errand.cached && !flight->is_outdated && !fetch->is_refusal &&
-           !fetch->reception.is_interim && strcmp(fetch->forward.method, "HEAD") != 0 &&
-           spool_size(fetch->reception.body) <= flight->dispatch->config->max_object;
-}
-
-static bool origin_failed(const Fetch *fetch)
-{
-    int status = fetch->reception.status;
-
-    return fetch->is_refusal || status == 500 || (status >= 502 && status <= 504);
-}
-
-/* Errors are where origins repeat the keys that they were sent. */
+/* Errors are where origins repeat the keys that they were sent, and TRACE asks them to. */
 static bool needs_masking(const Fetch *fetch)
 {
     const Reception *reception = &fetch->reception;
 
-    return reception->secrets->len > 0 &&
-           (fetch->is_refusal || (!reception->copy.is_data && reception->status != 206));
-}
-
-static void invalidate(Fetch *fetch)
-{
-    Flight *flight = fetch->flight;
-    const Errand *errand = &flight->errand;
-    g_autoptr(GPtrArray) urls = storing_invalidated(
-        errand->request, settings_of(fetch), fetch->reception.status, &fetch->reception.fields);
-
-    for (guint i = 0; i < urls->len; i++) {
-        Url url;
-        if (url_parse(urls->pdata[i], &url, NULL))
-            flights_invalidate(flight->dispatch,
-                               key_of_url(errand->lookup.secret, &url,
-                                          rulebook_route(errand->config->rulebook, &url)),
-                               flight);
-    }
+    if (reception->secrets->len == 0)
+        return false;
+    if (fetch->is_refusal || strcmp(fetch->forward.method, "TRACE") == 0)
+        return true;
+    /* A success too large to be masked is a download. */
+    return !reception->copy.is_data && reception->status != 206 &&
+           (reception->status >= 300 || spool_size(reception->body) <= MASKED_BODY_LIMIT);
 }
 
 static void observe(Fetch *fetch)
@@ -94,8 +44,10 @@ static void observe(Fetch *fetch)
     if (fetch->is_observed)
         return;
     fetch->is_observed = true;
-    fetch->is_refusal = ticket_observe(fetch->ticket, reception->status, &reception->fields,
-                                       reception_rebuke(reception));
+    Rebuke rebuke = reception_rebuke(reception);
+    if (!fetch->is_refusal || rebuke == REBUKE_HALT)
+        fetch->is_refusal =
+            ticket_observe(fetch->ticket, reception->status, &reception->fields, rebuke);
     if (fetch->is_refusal)
         counter_add(COUNTER_REFUSALS);
 }
@@ -114,76 +66,6 @@ static void on_overrun(void *fetch)
     end_exchange(fetch, ENDING_ANSWERED);
 }
 
-static Answer *answer_for(const Fetch *fetch, const Waiter *waiter)
-{
-    bool leads = waiter == fetch->flight->leader;
-    Answer answer = {
-        .source = SOURCE_ORIGIN,
-        .entry = fetch->substitute ? entry_ref(fetch->substitute)
-                                   : reception_entry(&fetch->reception, leads),
-        .is_whole = fetch->forward.is_whole,
-        .is_refusal = fetch->is_refusal,
-        .length = fetch->reception.length,
-        .forwarded = waiter_reason(waiter),
-        .forwarded_status = fetch->reception.status,
-        .collapsed = !leads,
-    };
-
-    return g_memdup2(&answer, sizeof answer);
-}
-
-static bool may_have(const Fetch *fetch, Waiter *waiter)
-{
-    const Flight *flight = fetch->flight;
-
-    if (waiter == flight->leader)
-        return true;
-    errand_update(&waiter->errand, flight->dispatch);
-    return fetch->forward.is_whole && errand_has_key(&waiter->errand, &flight->errand.lookup.key) &&
-           storing_may_share(&fetch->reception.copy, &waiter->errand.lookup);
-}
-
-static void deliver(Waiter *waiter)
-{
-    const Fetch *fetch = waiter->flight->fetch;
-
-    if (fetch->failure) {
-        waiter_fail(waiter, answer_copy(fetch->failure));
-        return;
-    }
-    if (!may_have(fetch, waiter)) {
-        waiter->alone = true;
-        waiter_start(waiter);
-        return;
-    }
-    Answer *answer = answer_for(fetch, waiter);
-    if (answer->collapsed)
-        counter_add(COUNTER_COLLAPSED);
-    if (origin_failed(fetch))
-        waiter_fail(waiter, answer);
-    else
-        waiter_answer(waiter, answer);
-}
-
-/* A client with a stale copy to fall back on keeps that chance until the body is whole. */
-void fetch_offer(Waiter *waiter)
-{
-    const Fetch *fetch = waiter->flight->fetch;
-
-    if (fetch && fetch->is_streaming && !waiter->buffered &&
-        (origin_failed(fetch) || !waiter_has_fallback(waiter)))
-        deliver(waiter);
-}
-
-static Storing decide_storing(Fetch *fetch, Copy *copy)
-{
-    const Entry *stored = fetch->reception.stored;
-
-    return may_store(fetch)
-               ? storing_decide(fetch->reception.lookup, copy, stored ? &stored->copy : NULL)
-               : STORING_SKIP;
-}
-
 static void start_streaming(void *data)
 {
     Fetch *fetch = data;
@@ -196,7 +78,7 @@ static void start_streaming(void *data)
 
     Copy provisional = fetch->reception.copy;
     fetch->is_streaming = true;
-    fetch->is_storable = decide_storing(fetch, &provisional) != STORING_SKIP;
+    fetch->is_storable = fetch_decide_storing(fetch, &provisional) != STORING_SKIP;
     if (!fetch->is_storable)
         flight_close(fetch->flight);
     flight_visit(fetch->flight, fetch_offer);
@@ -208,12 +90,14 @@ static void on_head(void *data, const Head *head)
 
     reception_take_head(&fetch->reception, head);
     if (!request_is_safe(fetch->flight->errand.request))
-        invalidate(fetch);
+        fetch_invalidate(fetch);
     if (!reception_rebuke_needs_body(&fetch->reception))
         observe(fetch);
+    else if (head->status == 429) /* the hold cannot wait for a body that may bring a halt too */
+        fetch->is_refusal = ticket_observe(fetch->ticket, 429, &head->fields, REBUKE_NONE);
     if (!reception_needs_body(&fetch->reception))
         timer_after(&fetch->stream, span_millis(STREAM_AFTER_MILLIS));
-    timer_after(&fetch->overrun, settings_of(fetch)->timeout);
+    timer_after(&fetch->overrun, fetch_settings(fetch)->timeout);
 }
 
 static bool is_of_use(const Fetch *fetch)
@@ -222,9 +106,9 @@ static bool is_of_use(const Fetch *fetch)
 
     if (fetch->flight->waiters.head || spool_is_shared(reception->body))
         return true;
-    return (fetch->is_storable || !fetch->is_streaming) && may_store(fetch) &&
+    return (fetch->is_storable || !fetch->is_streaming) && fetch_may_store(fetch) &&
            moment_age(reception->sent, clock_moment()).us / UNREAD_TIMEOUTS <
-               settings_of(fetch)->timeout.us;
+               fetch_settings(fetch)->timeout.us;
 }
 
 static bool on_body(void *data, Text piece, GError **error)
@@ -248,12 +132,14 @@ static bool on_body(void *data, Text piece, GError **error)
     if (!is_of_use(fetch))
         return error_set(error, ERROR_INVALID,
                          "no client was left to read a body that would not be stored");
-    if (!fetch->is_streaming && size > ERROR_BODY_LIMIT)
-        return error_set(error, ERROR_TOO_LARGE, "an error's body may have 16 MiB at most");
-    return true;
+    if (fetch->is_streaming || size <= MASKED_BODY_LIMIT)
+        return true;
+    start_streaming(fetch);
+    return fetch->is_streaming ||
+           error_set(error, ERROR_TOO_LARGE, "an error's body may have 16 MiB at most");
 }
 
-static void settle_debt(void *data)
+void fetch_settle(void *data)
 {
     Fetch *fetch = data;
     Flight *flight = fetch->flight;
@@ -263,62 +149,15 @@ static void settle_debt(void *data)
     if (!fetch->failure)
         spool_finish(fetch->reception.body);
     flight_close(flight);
-    flight_visit(flight, deliver);
+    flight_visit(flight, fetch_deliver);
     flight_free(flight);
-}
-
-static Entry *entry_for_recheck(const Entry *previous, const Copy *latest)
-{
-    Copy copy = previous->copy;
-
-    copy.fields = fields_copy(&copy.fields);
-    copy.sent = latest->sent;
-    copy.delay = latest->delay;
-    copy.rechecking_since = latest->rechecking_since;
-    return entry_new(copy, previous->body);
-}
-
-static void put(Fetch *fetch, Entry *entry)
-{
-    Flight *flight = fetch->flight;
-    bool is_scarce = settings_of(fetch)->metered;
-    /* A call that is cheap to make again is not worth a client's wait for the disk. */
-    bool waits = is_scarce || flight->lease;
-
-    fetch->owed += waits;
-    cache_put(flight->dispatch->cache, fetch->reception.lookup, entry, waits ? settle_debt : NULL,
-              fetch);
-    counter_add(COUNTER_STORES);
-    if (is_scarce)
-        flights_notice_copy(flight);
-}
-
-/* Returns the outcome, for the log. */
-static const char *store(Fetch *fetch)
-{
-    Reception *reception = &fetch->reception;
-
-    reception->copy.body = reception_digest(reception);
-    Storing storing = decide_storing(fetch, &reception->copy);
-    if (storing == STORING_SKIP)
-        return fetch->is_refusal ? "a refusal" : "not stored";
-    if (!reception_is_surely_whole(reception))
-        return "not stored: it has no length, so it may have been cut off";
-
-    g_autoptr(Entry) entry = storing == STORING_KEEP
-                                 ? reception_entry(reception, false)
-                                 : entry_for_recheck(reception->stored, &reception->copy);
-    if (storing == STORING_RECHECK && !reception->copy.is_data && entry->copy.is_data)
-        fetch->substitute = entry_ref(entry);
-    put(fetch, entry);
-    return storing == STORING_KEEP ? "stored" : "nothing new, to be rechecked";
 }
 
 static void log_outcome(const Fetch *fetch, const char *outcome)
 {
     const Flight *flight = fetch->flight;
     const Errand *errand = &flight->errand;
-    g_autofree char *url = redaction_url(&errand->request->url, settings_of(fetch));
+    g_autofree char *url = redaction_url(&errand->request->url, fetch_settings(fetch));
     const char *reason = flight->reason;
 
     if (fetch->failure)
@@ -340,7 +179,7 @@ static void take_whole(Fetch *fetch)
     reception_describe(reception);
     if (needs_masking(fetch))
         reception_mask(reception);
-    log_outcome(fetch, store(fetch));
+    log_outcome(fetch, fetch_store(fetch));
 }
 
 static void take_fault(Fetch *fetch, const TransferResult *result)
@@ -365,6 +204,9 @@ static void on_end(void *data, const TransferResult *result)
     fetch->transfer = NULL;
     timer_stop(&fetch->stream);
     timer_stop(&fetch->overrun);
+    /* A refusal is one even if its head was cut off or malformed. */
+    if (!fetch->reception.status && result->head->status == 429)
+        ticket_observe(fetch->ticket, 429, &result->head->fields, REBUKE_NONE);
     end_exchange(fetch, fetch->reception.status ? ENDING_ANSWERED
                         : result->sent          ? ENDING_LOST
                                                 : ENDING_UNSENT);
@@ -375,7 +217,7 @@ static void on_end(void *data, const TransferResult *result)
         take_whole(fetch);
     else
         take_fault(fetch, result);
-    keeper_when_recorded(fetch->flight->dispatch->keeper, settle_debt, fetch);
+    keeper_when_recorded(fetch->flight->dispatch->keeper, fetch_settle, fetch);
 }
 
 static ssize_t read_upload(void *data, int64_t offset, void *buffer, size_t capacity)
@@ -422,8 +264,8 @@ void fetch_start(Flight *flight, MonoTime deadline)
         .target = fetch->forward.target,
         .fields = &fetch->forward.fields,
         .body_size = upload_size(errand),
-        .silence = settings_of(fetch)->timeout,
-        .upload_extends = !settings_of(fetch)->metered,
+        .silence = fetch_settings(fetch)->timeout,
+        .upload_extends = !fetch_settings(fetch)->metered,
     };
     fetch->transfer = origin_start(dispatch->origins, &outbound, &events, fetch);
 }

@@ -41,7 +41,7 @@ void flights_notice_copy(const Flight *flight)
 {
     for (GList *link = first_sibling(flight->dispatch, flight->url); link; link = link->next)
         if (((Flight *)link->data)->state != FLIGHT_SENT)
-            flight_visit(link->data, waiter_look_again);
+            flight_look_again(link->data);
 }
 
 void flights_invalidate(Dispatch *dispatch, Digest url, const Flight *except)
@@ -111,6 +111,16 @@ static void announce_send(Waiter *waiter)
         waiter->sending(waiter->data);
 }
 
+/* The copy may have been purged or replaced in the queue. A quick look finds any small one. */
+static void review_copy(Errand *errand, Cache *cache)
+{
+    const Entry *known = errand->found.entry;
+    Found found = known ? cache_find(cache, &errand->lookup) : (Found){0};
+
+    if (found.entry || (known && spool_file(known->body) < 0))
+        errand_set_found(errand, found);
+}
+
 static void on_go(void *data, MonoTime deadline)
 {
     Flight *flight = data;
@@ -118,6 +128,7 @@ static void on_go(void *data, MonoTime deadline)
     flight->state = FLIGHT_SENT;
     timer_stop(&flight->settle);
     errand_update(&flight->errand, flight->dispatch);
+    review_copy(&flight->errand, flight->dispatch->cache);
     flight_visit(flight, announce_send);
     fetch_start(flight, deadline);
 }
@@ -239,6 +250,10 @@ bool flight_join(Waiter *waiter)
     bool shares = waiter->errand.cached && !waiter->alone;
     Flight *flight = shares ? g_hash_table_lookup(dispatch->joinable, &id) : NULL;
 
+    if (flight && flight->fetch && !fetch_is_current(flight->fetch)) {
+        flight_close(flight);
+        flight = NULL;
+    }
     if (!flight && dispatch->flights.length >= FLIGHT_LIMIT)
         return false;
     waiter->flight = flight ? flight : flight_new(waiter, id);
@@ -259,6 +274,37 @@ void flight_keep(Waiter *waiter)
         enqueue(flight);
 }
 
+/* The ticket goes now, since the gate could open before the flight is next looked at. */
+static void withdraw_if_unwanted(Flight *flight)
+{
+    if (flight->waiters.head || flight->state == FLIGHT_SENT)
+        return;
+    if (!flight->is_refresh && flight->state == FLIGHT_QUEUED) {
+        g_clear_pointer(&flight->ticket, ticket_cancel);
+        flight->state = FLIGHT_NEW;
+    }
+    timer_soon(&flight->settle);
+}
+
+void flight_look_again(Flight *flight)
+{
+    Errand *errand = &flight->errand;
+
+    flight_visit(flight, waiter_look_again);
+    if (!flight->is_refresh || flight->state != FLIGHT_QUEUED)
+        return;
+
+    /* The ticket borrows only the request, which an update leaves alone. */
+    errand_update(errand, flight->dispatch);
+    Found found = cache_find(flight->dispatch->cache, &errand->lookup);
+    g_autoptr(Entry) entry = found.entry;
+    flight->is_refresh =
+        !entry ||
+        freshness_reuse(&entry->copy, &found.freshness, &errand->lookup, clock_moment()).kind !=
+            REUSE_FRESH;
+    withdraw_if_unwanted(flight);
+}
+
 void flight_leave(Waiter *waiter)
 {
     Flight *flight = g_steal_pointer(&waiter->flight);
@@ -268,12 +314,5 @@ void flight_leave(Waiter *waiter)
     g_queue_unlink(&flight->waiters, &waiter->flight_link);
     if (flight->leader == waiter)
         flight->leader = NULL;
-    if (flight->waiters.head || flight->state == FLIGHT_SENT)
-        return;
-    /* The ticket goes now, since the gate could open before the flight is next looked at. */
-    if (!flight->is_refresh && flight->state == FLIGHT_QUEUED) {
-        g_clear_pointer(&flight->ticket, ticket_cancel);
-        flight->state = FLIGHT_NEW;
-    }
-    timer_soon(&flight->settle);
+    withdraw_if_unwanted(flight);
 }

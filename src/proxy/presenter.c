@@ -5,13 +5,14 @@
 #include "proxy/stream.h"
 
 /* Replies are kept for a second at most, since Age then changes. */
-enum { KEPT_REPLY_LIMIT = 4096, KEPT_BYTES_LIMIT = 8 << 20 };
+enum { KEPT_REPLY_LIMIT = 4096, KEPT_BYTES_LIMIT = 8 << 20, SIGHTINGS = 1024 };
 
 struct Presenter {
     Loop *loop;
     GHashTable *kept; /* Kept, by entry */
     int64_t kept_bytes;
     Timer forget;
+    guint sightings[SIGHTINGS]; /* hashes of the URLs lately answered */
 };
 
 typedef struct {
@@ -41,8 +42,9 @@ Presenter *presenter_new(Loop *loop)
 {
     Presenter *presenter = g_new(Presenter, 1);
 
-    *presenter = (Presenter){loop, g_hash_table_new_full(NULL, NULL, NULL, kept_free), 0,
-                             timer_new(loop, forget_replies, presenter)};
+    *presenter = (Presenter){.loop = loop,
+                             .kept = g_hash_table_new_full(NULL, NULL, NULL, kept_free),
+                             .forget = timer_new(loop, forget_replies, presenter)};
     return presenter;
 }
 
@@ -189,6 +191,17 @@ static Reply *find_kept(const Presenter *presenter, const Showing *showing)
                : NULL;
 }
 
+/* Keeping every reply of a sweep through many URLs would cost memory and time, and save nothing. */
+static bool is_repeat(Presenter *presenter, const Entry *entry)
+{
+    guint hash = digest_table_hash(&entry->copy.key.url);
+    guint *sighting = &presenter->sightings[hash % SIGHTINGS];
+    bool seen = *sighting == hash;
+
+    *sighting = hash;
+    return seen;
+}
+
 /* Only bodies in memory: keeping a file open would hold back the space of an evicted copy. */
 static void keep(Presenter *presenter, const Showing *showing, Reply *reply)
 {
@@ -197,7 +210,8 @@ static void keep(Presenter *presenter, const Showing *showing, Reply *reply)
     if (!is_reusable(showing) || spool_file(answer->entry->body) >= 0)
         return;
     if (!g_hash_table_contains(presenter->kept, answer->entry)) {
-        if (g_hash_table_size(presenter->kept) >= KEPT_REPLY_LIMIT ||
+        if (!is_repeat(presenter, answer->entry) ||
+            g_hash_table_size(presenter->kept) >= KEPT_REPLY_LIMIT ||
             presenter->kept_bytes > KEPT_BYTES_LIMIT)
             return;
         presenter->kept_bytes += showing->size;

@@ -10,6 +10,7 @@ struct Proxy {
     GPtrArray *listeners, *addresses;
     Authority *authority;
     Dispatch *dispatch;
+    Poller *poller;
 
     /* A worker compares the pointer without the lock, and takes the lock to follow it. */
     GMutex config_lock;
@@ -18,7 +19,6 @@ struct Proxy {
     /* For the loop's thread only. */
     GPtrArray *workers;
     LocalHandler local;
-    Poller *poller;
     Watcher *watcher;
     GQueue polling;  /* the exchanges that are held for a poll */
     GQueue passages; /* tunnels that are still connecting */

@@ -1,5 +1,6 @@
 #include "proxy/reception.h"
 
+#include "base/bytes.h"
 #include "base/json.h"
 #include "http/gzip.h"
 #include "policy/poll.h"
@@ -143,16 +144,19 @@ void reception_mask(Reception *reception)
 {
     if (reception->secrets->len == 0 || reception->confirms)
         return;
-    Text opening = read_opening(reception);
-    if (!redaction_occurs(reception->secrets, opening))
+    g_autoptr(GBytes) bytes =
+        spool_peek(reception->body, gzip_is_used(&reception->fields), MASKED_BODY_LIMIT);
+    Text whole = text_in(bytes);
+    bool is_download = whole.size == MASKED_BODY_LIMIT && reception->status < 300;
+    if (is_download || !redaction_occurs(reception->secrets, whole))
         return;
 
-    g_autofree char *masked = g_memdup2(opening.data, opening.size);
-    redaction_mask(reception->secrets, masked, opening.size);
+    g_autofree char *masked = g_memdup2(whole.data, whole.size);
+    redaction_mask(reception->secrets, masked, whole.size);
     spool_break(reception->body);
     spool_unref(reception->body);
-    reception->body = spool_of(masked, opening.size);
-    reception->length = (int64_t)opening.size;
+    reception->body = spool_of(masked, whole.size);
+    reception->length = (int64_t)whole.size;
     fields_remove(&reception->copy.fields, "Content-Encoding");
     fields_remove(&reception->copy.fields, "Content-Length");
 }

@@ -6,6 +6,9 @@
 #include "proxy/keeper.h"
 #include "store/entry.h"
 
+/* For an answer that cannot be streamed because it may have to be masked. */
+enum { MASKED_BODY_LIMIT = 16 << 20 };
+
 /* Starts all zero but for the first four. */
 typedef struct {
     const Lookup *lookup;
@@ -39,8 +42,7 @@ bool reception_needs_body(const Reception *reception);
 Rebuke reception_rebuke(Reception *reception);
 void reception_describe(Reception *reception);
 
-/* If the body, of which no one has had any, repeats a secret that weir added: masks its opening,
- * and drops the rest. */
+/* Masks the secrets that weir added in a whole body, of which no one has had any. */
 void reception_mask(Reception *reception);
 
 /* False if the body ended with the connection, and nothing in it shows that it is all there. */

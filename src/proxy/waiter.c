@@ -171,6 +171,18 @@ static bool must_go_without(const Waiter *waiter, Turn turn)
     return turn.wait.us > mono_since(waiter->deadline, clock_mono()).us;
 }
 
+/* A client that joins a watch or a refresh will take it ahead of the other background work. */
+static Turn turn_of(const Waiter *waiter)
+{
+    Turn turn = flight_forecast(waiter->flight);
+
+    if (waiter->background || waiter->flight->is_urgent || !waiter->flight->ticket)
+        return turn;
+
+    Turn as_client = keeper_forecast(waiter->dispatch->keeper, waiter->errand.request);
+    return as_client.wait.us < turn.wait.us ? as_client : turn;
+}
+
 void waiter_screen(Waiter *waiter)
 {
     if (waiter->dispatch->draining) {
@@ -178,7 +190,7 @@ void waiter_screen(Waiter *waiter)
                     answer_problem(PROBLEM_UNAVAILABLE, "Nothing was sent: weir is stopping."));
         return;
     }
-    Turn turn = flight_forecast(waiter->flight);
+    Turn turn = turn_of(waiter);
     if (must_go_without(waiter, turn))
         turn_away(waiter, turn);
 }

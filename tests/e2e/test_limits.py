@@ -7,6 +7,8 @@ import select
 import socket
 import time
 
+import pytest
+
 from harness import Reply, wait_until
 
 
@@ -181,3 +183,22 @@ def test_running_out_of_descriptors_does_not_spin(origin, start_weir):
         wait_until(lambda: is_at_rest(weir), "rest")
         resource.prlimit(weir.process.pid, resource.RLIMIT_NOFILE, (soft, hard))
         assert connection.response().hit
+
+
+@pytest.mark.skipif(not os.environ.get("WEIR_LONG"), reason="sends 2 GiB")
+def test_a_chunked_body_is_refused_at_the_limit(origin, start_weir):
+    weir = start_weir("interval = 0")
+    chunk = b"100000\r\n" + bytes(1 << 20) + b"\r\n"
+    with weir.send(origin.url(), "PUT", {"Transfer-Encoding": "chunked"}) as connection:
+        for _ in range(2048):
+            connection.send_raw(chunk)
+        assert connection.send_raw(b"1\r\nx\r\n").response().status == 413
+    assert origin.count() == 0
+
+
+def test_a_page_by_prefix_cannot_act_as_weir_itself(origin, start_weir):
+    weir = start_weir()
+    browser = {"Sec-Fetch-Site": "none"}
+    for _ in ("miss", "hit"):
+        assert weir.get("/" + origin.url(), browser).headers["Content-Security-Policy"] == "sandbox"
+    assert weir.get(origin.url(), browser).headers["Content-Security-Policy"] is None

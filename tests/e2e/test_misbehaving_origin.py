@@ -147,3 +147,32 @@ def test_an_answer_for_a_client_that_left_is_still_kept(origin, start_weir):
     wait_until(lambda: "stored" in weir.log, "the store")
     assert len(weir.get(origin.url()).body) == 3_000_000
     assert origin.count() == 1
+
+
+def test_a_refusal_holds_the_gate_while_its_body_stalls(origin, start_weir):
+    weir = start_weir('interval = 0\nhalt = body contains "banned"')
+    asked = threading.Event()
+
+    def handler(arrival):
+        arrival.send(b"HTTP/1.1 429 Slow\r\nContent-Length: 6\r\n\r\nban")
+        arrival.pause(until=asked)
+        arrival.send(b"ned")
+
+    origin.on("*", handler)
+    with weir.send(origin.url()) as first:
+        wait_until(lambda: any(gate["holds"] for gate in weir.status()["gates"]), "the hold")
+        assert weir.get(origin.url("/other")).status == 429
+        asked.set()
+        assert first.response().text == "banned"
+    assert "weir release" in weir.get(origin.url("/other")).json()["detail"]
+    assert origin.count() == 1
+
+
+def test_a_refusal_too_large_to_hold_is_an_error(origin, start_weir):
+    weir = start_weir("interval = 0")
+    origin.on("*", Reply(bytes(17 << 20), 429))
+
+    answer = weir.get(origin.url())
+    assert answer.status == 502 and "16 MiB" in answer.json()["detail"]
+    assert weir.get(origin.url()).status == 429
+    assert origin.count() == 1
