@@ -231,12 +231,16 @@ static bool remove_displaced(Db *db, const Change *change, GArray *removed, GErr
     for (unsigned i = 0; i < rows->len; i++) {
         const Row *row = &g_array_index(rows, Row, i);
 
-        if (!displaces(change, row, kept))
+        if (!displaces(change, row, kept)) {
             kept++;
-        else if (copies_delete(db, row->id, error))
-            g_array_append_vals(removed, row, 1);
-        else
+            continue;
+        }
+        if (!copies_delete(db, row->id, error))
             return false;
+        g_array_append_vals(removed, row, 1);
+        /* Said only here: a reader also misses the file of a copy that has just been removed. */
+        if (change->kind == CHANGE_DROP)
+            log_line("cache: a stored copy is damaged, and will be fetched again");
     }
     return true;
 }

@@ -67,19 +67,19 @@ static Label read_label(DbRows *rows)
 }
 
 /* Small bodies come with their heads. Others are read only once they are known to be wanted. */
-static Spool *read_body(Db *db, const Choice *choice, Text with_head)
+static Entry *read_entry(Db *db, const Choice *choice, Text with_head)
 {
     if ((int64_t)with_head.size == choice->proof.size)
-        return proof_open(&choice->proof, with_head);
+        return choice_open(choice, with_head);
 
     DbRows rows =
         db_query(db, "SELECT body FROM copies WHERE id = ?", VALUES(value_int(choice->label.id)));
-    Spool *body = db_next(&rows) ? proof_open(&choice->proof, db_bytes(&rows, 0)) : NULL;
+    Entry *entry = db_next(&rows) ? choice_open(choice, db_bytes(&rows, 0)) : NULL;
     db_finish(&rows, NULL);
-    return body;
+    return entry;
 }
 
-bool copies_choose(Db *db, Choice *choice, Spool **body, int64_t *damaged, GError **error)
+bool copies_choose(Db *db, Choice *choice, Entry **entry, int64_t *damaged, GError **error)
 {
     DbRows rows = db_query(db,
                            ROW_AND_LABEL ", head, CASE WHEN size <= 3072 THEN body END "
@@ -91,8 +91,8 @@ bool copies_choose(Db *db, Choice *choice, Spool **body, int64_t *damaged, GErro
         Verdict verdict = choice_consider(choice, &label, db_bytes(&rows, 6));
 
         if (verdict == RECORD_CHOSEN && choice->proof.size <= SPOOL_MEMORY_LIMIT) {
-            *body = read_body(db, choice, db_bytes(&rows, 7));
-            if (!*body)
+            *entry = read_entry(db, choice, db_bytes(&rows, 7));
+            if (!*entry)
                 verdict = RECORD_DAMAGED;
         }
         if (verdict == RECORD_DAMAGED) {

@@ -10,10 +10,10 @@ Db *copies_open_for_writing(const char *path, GError **error);
 Db *copies_open_for_reading(const char *path, DbMode mode, GError **error);
 
 /*
- * Finds the record that the choice's lookup selects, and its body unless that is in a file. A
+ * Finds the record that the choice's lookup selects, and its entry unless the body is a file. A
  * record that fails its checks is passed over, and its id is put in `damaged`.
  */
-bool copies_choose(Db *db, Choice *choice, Spool **body, int64_t *damaged, GError **error);
+bool copies_choose(Db *db, Choice *choice, Entry **entry, int64_t *damaged, GError **error);
 
 bool copies_list(Db *db, unsigned limit, GPtrArray *listings, GError **error);
 

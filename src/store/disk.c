@@ -81,13 +81,13 @@ static void return_reader(Disk *disk, Reader *reader, const GError *failure)
     g_mutex_unlock(&reader->lock);
 }
 
-bool disk_choose(Disk *disk, Choice *choice, Spool **body, int64_t *damaged, GError **error)
+bool disk_choose(Disk *disk, Choice *choice, Entry **entry, int64_t *damaged, GError **error)
 {
     GError *failure = NULL;
     Reader *reader = take_reader(disk, &failure);
 
     if (reader->db)
-        copies_choose(reader->db, choice, body, damaged, &failure);
+        copies_choose(reader->db, choice, entry, damaged, &failure);
     return_reader(disk, reader, failure);
     if (!failure)
         return true;

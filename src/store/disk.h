@@ -16,7 +16,7 @@ const char *disk_path(const Disk *disk); /* of cache.db */
 void disk_enable(Disk *disk, bool enabled);
 
 /* For any thread. See copies_choose() and copies_list(). */
-bool disk_choose(Disk *disk, Choice *choice, Spool **body, int64_t *damaged, GError **error);
+bool disk_choose(Disk *disk, Choice *choice, Entry **entry, int64_t *damaged, GError **error);
 void disk_list(Disk *disk, unsigned limit, GPtrArray *listings);
 
 /* Whether a reader has found cache.db itself to be unsound, rather than one record. */

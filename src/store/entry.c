@@ -2,26 +2,29 @@
 
 #include <stdatomic.h>
 
-enum { SPOOL_AND_MALLOC_OVERHEAD = 96 };
+enum { SPOOL_AND_MALLOC_OVERHEAD = 72 };
 
 typedef struct {
     Entry entry;
     atomic_int references;
-    bool packed; /* the fields are those below, and their text follows them */
+    bool packed; /* it is the body's annex; the fields are those below, and their text follows */
     Field fields[];
 } Block;
 
-static Block *allocate(const Copy *copy, Spool *body, size_t extra)
-{
-    Block *block = g_malloc(sizeof *block + extra);
-
-    *block = (Block){.entry = {*copy, spool_ref(body)}, .references = 1};
-    return block;
-}
-
 Entry *entry_new(Copy copy, Spool *body)
 {
-    return &allocate(&copy, body, 0)->entry;
+    Block *block = g_new(Block, 1);
+
+    *block = (Block){.entry = {copy, spool_ref(body)}, .references = 1};
+    return &block->entry;
+}
+
+Entry *entry_around(const Copy *copy, Spool *body)
+{
+    Entry *entry = entry_new(*copy, body);
+
+    entry->copy.fields = fields_copy(&copy->fields);
+    return entry;
 }
 
 Entry *entry_ref(Entry *entry)
@@ -36,10 +39,13 @@ void entry_unref(Entry *entry)
 
     if (atomic_fetch_sub_explicit(&block->references, 1, memory_order_acq_rel) > 1)
         return;
-    if (!block->packed)
+
+    Spool *body = entry->body;
+    if (!block->packed) {
         fields_clear(&entry->copy.fields);
-    spool_unref(entry->body);
-    g_free(block);
+        g_free(block);
+    }
+    spool_unref(body);
 }
 
 static size_t packed_size(const Fields *fields)
@@ -59,48 +65,43 @@ static Text pack_text(char **cursor, Text text)
     return packed;
 }
 
-Entry *entry_pack(const Copy *copy, Spool *body)
+Entry *entry_pack(const Copy *copy, Text body)
 {
     const Fields *fields = &copy->fields;
-    Block *block = allocate(copy, body, packed_size(fields));
+    void *annex;
+    Spool *spool = spool_with_annex(body, sizeof(Block) + packed_size(fields), &annex);
+    Block *block = annex;
     char *cursor = (char *)&block->fields[fields->count];
 
+    *block = (Block){.entry = {*copy, spool}, .references = 1, .packed = true};
     for (unsigned i = 0; i < fields->count; i++) {
         block->fields[i].name = pack_text(&cursor, fields->items[i].name);
         block->fields[i].value = pack_text(&cursor, fields->items[i].value);
         block->fields[i].id = fields->items[i].id;
     }
-    block->packed = true;
     block->entry.copy.fields.items = block->fields;
     block->entry.copy.fields.capacity = fields->count;
     return &block->entry;
 }
 
 /* A body in transit has room to grow, and may have spilt only because memory was short. */
-static Spool *compact_body(Spool *body)
-{
-    size_t size = (size_t)spool_size(body);
-    const void *memory = spool_memory(body);
-    g_autofree char *extracted = NULL;
-
-    if (size > SPOOL_MEMORY_LIMIT)
-        return spool_ref(body);
-    if (!memory) {
-        memory = extracted = g_malloc(size);
-        if (!spool_extract(body, 0, extracted, size))
-            return spool_ref(body);
-    }
-
-    Spool *compact = spool_of(memory, size);
-    spool_set_echo(compact, spool_echo(body));
-    return compact;
-}
-
 Entry *entry_compact(const Entry *entry)
 {
-    g_autoptr(Spool) body = compact_body(entry->body);
+    Spool *body = entry->body;
+    Text bytes = {spool_memory(body), (size_t)spool_size(body)};
+    g_autofree char *extracted = NULL;
 
-    return entry_pack(&entry->copy, body);
+    if (bytes.size > SPOOL_MEMORY_LIMIT)
+        return entry_around(&entry->copy, body);
+    if (!bytes.data) {
+        bytes.data = extracted = g_malloc(bytes.size);
+        if (!spool_extract(body, 0, extracted, bytes.size))
+            return entry_around(&entry->copy, body);
+    }
+
+    Entry *compact = entry_pack(&entry->copy, bytes);
+    spool_set_echo(compact->body, spool_echo(body));
+    return compact;
 }
 
 size_t entry_footprint(const Entry *entry)

@@ -15,9 +15,14 @@ Entry *entry_ref(Entry *entry);
 void entry_unref(Entry *entry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Entry, entry_unref)
 
-/* Takes a reference to the body, and packs the copy's fields, which stay the caller's, in one
- * block. */
-Entry *entry_pack(const Copy *copy, Spool *body);
+/*
+ * An entry in one block with its fields and its body, both copied. That takes less memory, and
+ * fewer misses of the processor's cache.
+ */
+Entry *entry_pack(const Copy *copy, Text body);
+
+/* Copies the fields, and takes a reference to the body. */
+Entry *entry_around(const Copy *copy, Spool *body);
 
 /* An equal entry in as little memory as may be. Its body is closed. */
 Entry *entry_compact(const Entry *entry);

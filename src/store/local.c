@@ -1,6 +1,5 @@
 #include "store/local.h"
 
-#include "base/log.h"
 #include "policy/redaction.h"
 
 enum { VERIFIERS = 2 };
@@ -78,30 +77,29 @@ void local_free(Local *local)
 
 static void drop_damaged(Local *local, Tag url, int64_t id)
 {
-    log_line("cache: a stored copy is damaged, and will be fetched again");
     writer_submit(local->writer, change_new(CHANGE_DROP, url, id));
 }
 
 /* If the copy is on disk with its body in a file that is not `checked`, only `choice` has it. */
 static Found find_on_disk(Local *local, Choice *choice, Glance glance, const Check *checked)
 {
-    g_autoptr(Spool) body = NULL;
+    Entry *entry = NULL;
     int64_t damaged = 0;
 
-    if (!disk_choose(local->disk, choice, &body, &damaged, NULL) && disk_is_damaged(local->disk))
+    if (!disk_choose(local->disk, choice, &entry, &damaged, NULL) && disk_is_damaged(local->disk))
         writer_wake(local->writer);
     if (damaged)
         drop_damaged(local, tag_of(choice->lookup->key.url), damaged);
     if (choice->plain && checked && checked->id == choice->label.id) {
         if (checked->body)
-            body = spool_ref(checked->body);
+            entry = choice_entry(choice, checked->body);
         else
             choice_clear(choice);
     }
-    if (!body)
+    if (!entry)
         return (Found){.other_variants = choice->other_variants && !choice->plain};
 
-    Found found = {.entry = choice_entry(choice, body), .freshness = choice->freshness};
+    Found found = {.entry = entry, .freshness = choice->freshness};
     memory_admit(local->memory, choice->lookup, &choice->label, found, glance);
     return found;
 }

@@ -11,7 +11,8 @@ enum {
     FIRST_BUCKETS = 8,
     ITEM_OVERHEAD = 32, /* its buckets and the allocator's share */
     OPEN_FILES = 512,   /* an entry whose body is a file is charged this fraction of the bound */
-    TRIM_EVERY = 16 << 20,
+    TRIM_EVERY = 2 << 20,
+    SIGHTINGS = 1 << 16,
 };
 
 /* How often eviction passes an unused entry by: costly and fresh, and more so if it is the last. */
@@ -38,9 +39,9 @@ struct Item {
 typedef struct {
     _Alignas(64) GMutex lock;
     Item **buckets;
-    size_t mask;
+    size_t mask, count;
     uint64_t removals;
-    GQueue turns;     /* the order in which eviction visits */
+    GQueue turns;     /* the order in which eviction visits those that are not being written */
     GHashTable *bars; /* counts, by tag */
 } Shard;
 
@@ -48,6 +49,7 @@ struct Memory {
     Shard shards[SHARDS];
     atomic_int_least64_t bound, bytes, count, evictable, evicted;
     atomic_uint hand;
+    _Atomic uint16_t sightings[SIGHTINGS]; /* of copies lately read from disk */
 };
 
 static Shard *shard_of(Memory *memory, Tag url)
@@ -72,20 +74,29 @@ static void chain(Shard *shard, Item *item)
 
 static void rehash(Shard *shard, size_t buckets)
 {
-    g_free(shard->buckets);
+    g_autofree Item **old = shard->buckets;
+    size_t old_count = old ? shard->mask + 1 : 0;
+
     shard->buckets = g_new0(Item *, buckets);
     shard->mask = buckets - 1;
-    for (GList *turn = shard->turns.head; turn; turn = turn->next)
-        chain(shard, turn->data);
+    for (size_t i = 0; i < old_count; i++) {
+        for (Item *item = old[i], *next; item; item = next) {
+            next = item->next;
+            chain(shard, item);
+        }
+    }
 }
 
-/* Adds an item to the totals, or with a `sign` of -1 takes it out. */
-static void account(Memory *memory, const Item *item, int64_t sign)
+/* Adds an item to the totals and the turns, or with a `sign` of -1 takes it out. */
+static void account(Memory *memory, Item *item, int64_t sign)
 {
     memory->bytes += sign * item->charge;
     memory->count += sign;
-    if (item->state != ITEM_WRITING)
-        memory->evictable += sign;
+    if (item->state == ITEM_WRITING)
+        return;
+    memory->evictable += sign;
+    (sign > 0 ? g_queue_push_tail_link : g_queue_unlink)(&shard_of(memory, item->url)->turns,
+                                                         &item->turn);
 }
 
 static void fill(Memory *memory, Item *item, Entry *entry, ItemState state)
@@ -116,11 +127,9 @@ static void add(Memory *memory, const Lookup *lookup, const Label *label, Found 
                    .turn = {.data = item}};
     memcpy(item->name, label->name, name_size);
     fill(memory, item, found.entry, state);
-    g_queue_push_tail_link(&shard->turns, &item->turn);
-    if (shard->turns.length > shard->mask)
+    chain(shard, item);
+    if (++shard->count > shard->mask)
         rehash(shard, 2 * (shard->mask + 1));
-    else
-        chain(shard, item);
 }
 
 static void discard(Memory *memory, Item *item)
@@ -131,7 +140,7 @@ static void discard(Memory *memory, Item *item)
     while (*link != item)
         link = &(*link)->next;
     *link = item->next;
-    g_queue_unlink(&shard->turns, &item->turn);
+    shard->count--;
     account(memory, item, -1);
     entry_unref(item->entry);
     g_free(item);
@@ -161,8 +170,9 @@ Memory *memory_new(void)
 void memory_free(Memory *memory)
 {
     for (Shard *shard = memory->shards; shard < memory->shards + SHARDS; shard++) {
-        while (shard->turns.head)
-            discard(memory, shard->turns.head->data);
+        for (size_t i = 0; i <= shard->mask; i++)
+            while (shard->buckets[i])
+                discard(memory, shard->buckets[i]);
         g_free(shard->buckets);
         g_hash_table_unref(shard->bars);
         g_mutex_clear(&shard->lock);
@@ -174,8 +184,6 @@ static bool deserves_another_round(Item *item, Moment now)
 {
     const Copy *copy = &item->entry->copy;
 
-    if (item->state == ITEM_WRITING)
-        return true;
     if (item->used) {
         item->used = false;
         item->passes = 0;
@@ -269,11 +277,28 @@ Found memory_find(Memory *memory, const Lookup *lookup, Glance *glance)
     return found;
 }
 
+/*
+ * Once memory is full, a copy earns its place by being read twice within about as many reads as
+ * memory has entries. A sweep through a large cache then displaces nothing that is in use.
+ */
+static bool earns_place(Memory *memory, Tag url, const Entry *entry)
+{
+    if (memory->bytes + 2 * (int64_t)entry_footprint(entry) <= memory->bound ||
+        spool_spill(entry->body))
+        return true;
+
+    uint32_t slots = (uint32_t)CLAMP(memory->count, 1, SIGHTINGS);
+    uint16_t mark = (uint16_t)((uint64_t)url >> 32);
+    return atomic_exchange(&memory->sightings[(uint32_t)url % slots], mark) == mark;
+}
+
 void memory_admit(Memory *memory, const Lookup *lookup, const Label *label, Found found,
                   Glance glance)
 {
     Shard *shard = shard_of(memory, label->url);
 
+    if (!earns_place(memory, label->url, found.entry))
+        return;
     g_mutex_lock(&shard->lock);
     if (shard->removals == glance.removals && !item_with(shard, label->url, label->id))
         add(memory, lookup, label, found, ITEM_SAVED);
@@ -406,6 +431,21 @@ void memory_unbar(Memory *memory, Tag url)
     count_bar(shard, url, -1);
 }
 
+static int64_t purge_bucket(Memory *memory, Item *first, const Filter *filter, int64_t last_id)
+{
+    int64_t unsaved = 0;
+
+    for (Item *item = first, *next; item; item = next) {
+        next = item->next;
+        if (item->id <= last_id &&
+            filter_selects(filter, &(Label){item->id, item->url, item->parent, item->name})) {
+            unsaved += item->state != ITEM_SAVED;
+            discard(memory, item);
+        }
+    }
+    return unsaved;
+}
+
 int64_t memory_purge(Memory *memory, const Filter *filter, int64_t last_id)
 {
     int64_t unsaved = 0;
@@ -414,15 +454,8 @@ int64_t memory_purge(Memory *memory, const Filter *filter, int64_t last_id)
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shard->lock);
 
         shard->removals++;
-        for (GList *turn = shard->turns.head, *next; turn; turn = next) {
-            Item *item = turn->data;
-            next = turn->next;
-            if (item->id <= last_id &&
-                filter_selects(filter, &(Label){item->id, item->url, item->parent, item->name})) {
-                unsaved += item->state != ITEM_SAVED;
-                discard(memory, item);
-            }
-        }
+        for (size_t i = 0; i <= shard->mask; i++)
+            unsaved += purge_bucket(memory, shard->buckets[i], filter, last_id);
     }
     return unsaved;
 }

@@ -23,7 +23,7 @@ typedef struct {
 /* The newest that the lookup selects. Sets `glance` if there is none. */
 Found memory_find(Memory *memory, const Lookup *lookup, Glance *glance);
 
-/* Adds what was read from disk after that glance, if it is sure to be there still. */
+/* Adds what was read from disk after that glance, if it is wanted and sure to be there still. */
 void memory_admit(Memory *memory, const Lookup *lookup, const Label *label, Found found,
                   Glance glance);
 

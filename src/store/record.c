@@ -100,19 +100,6 @@ GBytes *record_body(const Record *record, Spool *body, int64_t offset, size_t si
     return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }
 
-Spool *proof_open(const BodyProof *proof, Text stored)
-{
-    g_autofree char *bare = proof->veil.on ? g_memdup2(stored.data, stored.size) : NULL;
-
-    if (bare) {
-        veil_apply(&proof->veil, 0, bare, stored.size);
-        stored.data = bare;
-    }
-    if (!digest_equal(digest_of(NULL, stored.data, stored.size), proof->digest))
-        return NULL;
-    return spool_of(stored.data, stored.size);
-}
-
 static GBytes *unseal_content(Choice *choice, Text content)
 {
     const Lookup *lookup = choice->lookup;
@@ -179,10 +166,27 @@ Verdict choice_consider(Choice *choice, const Label *label, Text head)
     return RECORD_CHOSEN;
 }
 
+Entry *choice_open(const Choice *choice, Text stored)
+{
+    const BodyProof *proof = &choice->proof;
+    g_autofree char *bare = proof->veil.on ? g_memdup2(stored.data, stored.size) : NULL;
+
+    if (bare) {
+        veil_apply(&proof->veil, 0, bare, stored.size);
+        stored.data = bare;
+    }
+    if (!digest_equal(digest_of(NULL, stored.data, stored.size), proof->digest))
+        return NULL;
+
+    Entry *entry = entry_pack(&choice->copy, stored);
+    spool_set_echo(entry->body, choice->echo);
+    return entry;
+}
+
 Entry *choice_entry(const Choice *choice, Spool *body)
 {
     spool_set_echo(body, choice->echo);
-    return entry_pack(&choice->copy, body);
+    return entry_around(&choice->copy, body);
 }
 
 void choice_clear(Choice *choice)

@@ -51,9 +51,6 @@ typedef struct {
     Veil veil;
 } BodyProof;
 
-/* NULL unless `stored` is that body. */
-Spool *proof_open(const BodyProof *proof, Text stored);
-
 /* The search through a URL's records for the one that a lookup selects. Starts as {lookup}. */
 typedef struct {
     const Lookup *lookup;
@@ -75,6 +72,9 @@ typedef enum { RECORD_CHOSEN, RECORD_PASSED_OVER, RECORD_DAMAGED } Verdict;
 
 /* Offer the newest first, and stop at the one chosen. */
 Verdict choice_consider(Choice *choice, const Label *label, Text head);
+/* The chosen entry: from its body as stored, or NULL if that is damaged; or from a verified body.
+ */
+Entry *choice_open(const Choice *choice, Text stored);
 Entry *choice_entry(const Choice *choice, Spool *body);
 void choice_clear(Choice *choice);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Choice, choice_clear)

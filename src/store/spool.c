@@ -26,16 +26,16 @@ struct Spool {
     char *data;
     Spill *spill;
     GSList *sleepers;
-    char bytes[];
+    _Alignas(void *) char bytes[];
 };
 
 static atomic_size_t buffered_bytes;
 
-static Spool *allocate(size_t size, State state)
+static Spool *allocate(size_t extra, State state)
 {
-    Spool *spool = g_malloc(sizeof *spool + size);
+    Spool *spool = g_malloc(sizeof *spool + extra);
 
-    *spool = (Spool){.state = state, .size = (int64_t)size, .data = spool->bytes};
+    *spool = (Spool){.state = state, .data = spool->bytes};
     g_atomic_ref_count_init(&spool->references);
     g_mutex_init(&spool->lock);
     return spool;
@@ -46,13 +46,21 @@ Spool *spool_new(void)
     return allocate(0, STATE_OPEN);
 }
 
+Spool *spool_with_annex(Text body, size_t annex_size, void **annex)
+{
+    Spool *spool = allocate(annex_size + body.size, STATE_FINISHED);
+
+    *annex = spool->bytes;
+    spool->data = spool->bytes + annex_size;
+    spool->size = (int64_t)body.size;
+    if (body.size > 0)
+        memcpy(spool->data, body.data, body.size);
+    return spool;
+}
+
 Spool *spool_of(const void *data, size_t size)
 {
-    Spool *spool = allocate(size, STATE_FINISHED);
-
-    if (size > 0)
-        memcpy(spool->bytes, data, size);
-    return spool;
+    return spool_with_annex((Text){data, size}, 0, &(void *){NULL});
 }
 
 Spool *spool_of_spill(Spill *spill, int64_t size)

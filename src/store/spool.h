@@ -75,6 +75,9 @@ Digest spool_digest(const Spool *spool); /* unkeyed */
 Spill *spool_spill(const Spool *spool);            /* NULL if it is in memory */
 Spool *spool_of_spill(Spill *spill, int64_t size); /* finished; takes over the closed file */
 
+/* As spool_of(), in one block with `annex_size` bytes for the caller, which last as long as it. */
+Spool *spool_with_annex(Text body, size_t annex_size, void **annex);
+
 /* Which of its request's credentials an answer may echo. */
 typedef enum {
     ECHO_NONE,

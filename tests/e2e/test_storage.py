@@ -244,6 +244,6 @@ def test_a_full_disk_costs_only_new_copies(origin, make_weir, mounts):
     assert all(fetch(weir, origin, target).hit for target in targets)
     assert fetch(weir.restart(crash=True), origin, "/early/1000").hit
 
-    mounts.mount("-o", "remount,size=30m", weir.state)
+    mounts.mount("--options-mode=ignore", "-o", "remount,size=30m", weir.state)
     fetch(weir, origin, "/late/1000")
     assert fetch(weir.restart(), origin, "/late/1000").hit

@@ -269,6 +269,25 @@ static void test_memory_keeps_to_its_bound(void)
     g_assert_cmpint(usage.entries, ==, 300);
 }
 
+static void test_sweep_leaves_what_is_in_use_in_memory(void)
+{
+    g_autoptr(Rig) rig = rig_bounded(CHEAP, 100 * KIB, 64 * MIB);
+
+    fill(rig, "sweep.test", 300, FRESH, KIB);
+    store(rig, A, "in use");
+    g_autoptr(Caller) caller = rig_caller(rig, A, "", NULL);
+    g_autoptr(Entry) before = rig_load(rig, caller).entry;
+    g_assert_cmpint(count_kept(rig, "sweep.test", 300), ==, 300);
+    g_autoptr(Entry) later = rig_load(rig, caller).entry;
+    g_assert_true(before == later);
+
+    g_autoptr(Caller) rising = rig_caller(rig, url_numbered("sweep.test", 0), "", NULL);
+    entry_unref(rig_load(rig, rising).entry);
+    g_autoptr(Entry) second = rig_load(rig, rising).entry;
+    g_autoptr(Entry) third = rig_load(rig, rising).entry;
+    g_assert_true(second == third);
+}
+
 static void test_memory_alone_prefers_the_costly(void)
 {
     g_autoptr(Rig) rig = rig_bounded(COSTLY, 400 * KIB, 0);
@@ -364,6 +383,8 @@ int main(int argc, char **argv)
     g_test_add_func("/cache/newer-format-is-refused-and-left-alone",
                     test_newer_format_is_refused_and_left_alone);
     g_test_add_func("/cache/memory-keeps-to-its-bound", test_memory_keeps_to_its_bound);
+    g_test_add_func("/cache/sweep-leaves-what-is-in-use-in-memory",
+                    test_sweep_leaves_what_is_in_use_in_memory);
     g_test_add_func("/cache/memory-alone-prefers-the-costly", test_memory_alone_prefers_the_costly);
     g_test_add_func("/cache/disk-evicts-stale-then-cheap-then-costly",
                     test_disk_evicts_stale_then_cheap_then_costly);
