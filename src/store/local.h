@@ -27,7 +27,7 @@ void local_load(Local *local, const Lookup *lookup, Loaded done, void *data);
 
 /* Each takes over a change of its kind that says no more than what to do and whom to tell. */
 void local_put(Local *local, const Lookup *lookup, Change *put);
-void local_remove(Local *local, Change *forget_or_purge);
+void local_remove(Local *local, Change *removal); /* a forgetting or a purge */
 
 CacheUsage local_usage(Local *local);
 GPtrArray *local_recent(Local *local, unsigned limit);

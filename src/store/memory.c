@@ -1,5 +1,6 @@
 #include "store/memory.h"
 
+#include "store/shard.h"
 #include "sys/clock.h"
 #include "sys/heap.h"
 
@@ -8,7 +9,6 @@
 enum {
     SHARD_BITS = 6,
     SHARDS = 1 << SHARD_BITS,
-    FIRST_BUCKETS = 8,
     ITEM_OVERHEAD = 32, /* its buckets and the allocator's share */
     OPEN_FILES = 512,   /* an entry whose body is a file is charged this fraction of the bound */
     TRIM_EVERY = 2 << 20,
@@ -17,33 +17,6 @@ enum {
 
 /* How often eviction passes an unused entry by: costly and fresh, and more so if it is the last. */
 enum { PATIENCE_COSTLY = 2, PATIENCE_IRREPLACEABLE = 64 };
-
-typedef enum { ITEM_WRITING, ITEM_SAVED, ITEM_UNSAVED } ItemState;
-
-typedef struct Item Item;
-struct Item {
-    Item *next; /* in its bucket, the newest first */
-    Tag url;
-    Entry *entry;
-    uint64_t serial; /* of the route that `freshness` is for */
-    Freshness freshness;
-    bool used, in_file;
-    uint8_t state, passes;
-    uint32_t charge;
-    int64_t id;
-    Tag parent;
-    GList turn;
-    char name[];
-};
-
-typedef struct {
-    _Alignas(64) GMutex lock;
-    Item **buckets;
-    size_t mask, count;
-    uint64_t removals;
-    GQueue turns;     /* the order in which eviction visits those that are not being written */
-    GHashTable *bars; /* counts, by tag */
-} Shard;
 
 struct Memory {
     Shard shards[SHARDS];
@@ -55,36 +28,6 @@ struct Memory {
 static Shard *shard_of(Memory *memory, Tag url)
 {
     return &memory->shards[(uint64_t)url >> (64 - SHARD_BITS)];
-}
-
-static Item **bucket_of(Shard *shard, Tag url)
-{
-    return &shard->buckets[(size_t)url & shard->mask];
-}
-
-static void chain(Shard *shard, Item *item)
-{
-    Item **link = bucket_of(shard, item->url);
-
-    while (*link && (*link)->id > item->id)
-        link = &(*link)->next;
-    item->next = *link;
-    *link = item;
-}
-
-static void rehash(Shard *shard, size_t buckets)
-{
-    g_autofree Item **old = shard->buckets;
-    size_t old_count = old ? shard->mask + 1 : 0;
-
-    shard->buckets = g_new0(Item *, buckets);
-    shard->mask = buckets - 1;
-    for (size_t i = 0; i < old_count; i++) {
-        for (Item *item = old[i], *next; item; item = next) {
-            next = item->next;
-            chain(shard, item);
-        }
-    }
 }
 
 /* Adds an item to the totals and the turns, or with a `sign` of -1 takes it out. */
@@ -127,43 +70,23 @@ static void add(Memory *memory, const Lookup *lookup, const Label *label, Found 
                    .turn = {.data = item}};
     memcpy(item->name, label->name, name_size);
     fill(memory, item, found.entry, state);
-    chain(shard, item);
-    if (++shard->count > shard->mask)
-        rehash(shard, 2 * (shard->mask + 1));
+    shard_add(shard, item);
 }
 
 static void discard(Memory *memory, Item *item)
 {
-    Shard *shard = shard_of(memory, item->url);
-    Item **link = bucket_of(shard, item->url);
-
-    while (*link != item)
-        link = &(*link)->next;
-    *link = item->next;
-    shard->count--;
+    shard_remove(shard_of(memory, item->url), item);
     account(memory, item, -1);
     entry_unref(item->entry);
     g_free(item);
-}
-
-static Item *item_with(Shard *shard, Tag url, int64_t id)
-{
-    Item *item = *bucket_of(shard, url);
-
-    while (item && item->id != id)
-        item = item->next;
-    return item;
 }
 
 Memory *memory_new(void)
 {
     Memory *memory = g_aligned_alloc0(1, sizeof *memory, _Alignof(Memory));
 
-    for (Shard *shard = memory->shards; shard < memory->shards + SHARDS; shard++) {
-        g_mutex_init(&shard->lock);
-        shard->bars = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-        rehash(shard, FIRST_BUCKETS);
-    }
+    for (Shard *shard = memory->shards; shard < memory->shards + SHARDS; shard++)
+        shard_init(shard);
     return memory;
 }
 
@@ -173,9 +96,7 @@ void memory_free(Memory *memory)
         for (size_t i = 0; i <= shard->mask; i++)
             while (shard->buckets[i])
                 discard(memory, shard->buckets[i]);
-        g_free(shard->buckets);
-        g_hash_table_unref(shard->bars);
-        g_mutex_clear(&shard->lock);
+        shard_clear(shard);
     }
     g_aligned_free(memory);
 }
@@ -256,7 +177,7 @@ Found memory_find(Memory *memory, const Lookup *lookup, Glance *glance)
     Found found = {0};
 
     g_mutex_lock(&shard->lock);
-    for (Item *item = *bucket_of(shard, url), *next; item; item = next) {
+    for (Item *item = *shard_bucket(shard, url), *next; item; item = next) {
         next = item->next;
         if (item->url != url)
             continue;
@@ -300,7 +221,7 @@ void memory_admit(Memory *memory, const Lookup *lookup, const Label *label, Foun
     if (!earns_place(memory, label->url, found.entry))
         return;
     g_mutex_lock(&shard->lock);
-    if (shard->removals == glance.removals && !item_with(shard, label->url, label->id))
+    if (shard->removals == glance.removals && !shard_item(shard, label->url, label->id))
         add(memory, lookup, label, found, ITEM_SAVED);
     g_mutex_unlock(&shard->lock);
     evict(memory);
@@ -313,7 +234,7 @@ void memory_put(Memory *memory, const Lookup *lookup, const Label *label, Found 
     unsigned kept = 0;
 
     g_mutex_lock(&shard->lock);
-    for (Item *item = *bucket_of(shard, label->url), *next; item; item = next) {
+    for (Item *item = *shard_bucket(shard, label->url), *next; item; item = next) {
         next = item->next;
         if (item->url != label->url)
             continue;
@@ -344,7 +265,7 @@ void memory_settle(Memory *memory, const Label *label, const Entry *entry, bool 
     g_autoptr(Entry) compact = entry_compact(entry);
 
     g_mutex_lock(&shard->lock);
-    Item *item = item_with(shard, label->url, label->id);
+    Item *item = shard_item(shard, label->url, label->id);
     if (item) {
         account(memory, item, -1);
         entry_unref(item->entry);
@@ -361,14 +282,14 @@ bool memory_holds(Memory *memory, const Label *label)
     Shard *shard = shard_of(memory, label->url);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shard->lock);
 
-    return item_with(shard, label->url, label->id) != NULL;
+    return shard_item(shard, label->url, label->id) != NULL;
 }
 
 static void follow_removal(Memory *memory, Tag url, int64_t id, void (*act)(Memory *, Item *))
 {
     Shard *shard = shard_of(memory, url);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shard->lock);
-    Item *item = item_with(shard, url, id);
+    Item *item = shard_item(shard, url, id);
 
     shard->removals++;
     if (item && item->state != ITEM_WRITING)
@@ -399,24 +320,14 @@ void memory_unsave_all(Memory *memory)
     }
 }
 
-static void count_bar(Shard *shard, Tag url, int step)
-{
-    int count = GPOINTER_TO_INT(g_hash_table_lookup(shard->bars, &url)) + step;
-
-    if (count > 0)
-        g_hash_table_replace(shard->bars, g_memdup2(&url, sizeof url), GINT_TO_POINTER(count));
-    else
-        g_hash_table_remove(shard->bars, &url);
-}
-
 void memory_bar(Memory *memory, Tag url)
 {
     Shard *shard = shard_of(memory, url);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shard->lock);
 
     shard->removals++;
-    count_bar(shard, url, 1);
-    for (Item *item = *bucket_of(shard, url), *next; item; item = next) {
+    shard_count_bar(shard, url, 1);
+    for (Item *item = *shard_bucket(shard, url), *next; item; item = next) {
         next = item->next;
         if (item->url == url)
             discard(memory, item);
@@ -428,7 +339,7 @@ void memory_unbar(Memory *memory, Tag url)
     Shard *shard = shard_of(memory, url);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shard->lock);
 
-    count_bar(shard, url, -1);
+    shard_count_bar(shard, url, -1);
 }
 
 static int64_t purge_bucket(Memory *memory, Item *first, const Filter *filter, int64_t last_id)

@@ -153,9 +153,11 @@ static inline Found rig_load(Rig *rig, const Caller *caller)
     return rig->found;
 }
 
-/* The text that the body ends in, or NULL for no entry. Takes the entry's reference. */
+/* The text that the body ends in, good until the next call, or NULL. Takes the entry's reference.
+ */
 static inline const char *text_in(Found found)
 {
+    static _Thread_local char ending[64];
     g_autoptr(Entry) entry = found.entry;
 
     if (!entry)
@@ -164,7 +166,8 @@ static inline const char *text_in(Found found)
     g_autoptr(GBytes) bytes = spool_peek(entry->body, false, SIZE_MAX);
     g_autofree char *text = g_strndup(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
     g_assert_cmpint(g_bytes_get_size(bytes), ==, spool_size(entry->body));
-    return g_intern_string(text + strspn(text, "."));
+    g_strlcpy(ending, text + strspn(text, "."), sizeof ending);
+    return ending;
 }
 
 static inline const char *load_as(Rig *rig, const char *url, const char *request)
