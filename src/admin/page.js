@@ -127,7 +127,7 @@ function drawGate(gate) {
     gate.queued > 0 && `${count(gate.queued)} queued`,
   ];
   return h(`article.card.${tone}`,
-    h("div.split", h("h3", gate.name), pill(tone, words)),
+    h("div.split", h("h3", gate.name === "*" ? "Every other host" : gate.name), pill(tone, words)),
     h("div.turn", dial(gate.wait, Math.max(gate.wait, gate.interval)),
       h("div", h("strong", gate.wait === null ? "Stopped" : gate.wait > 0 ? countdown(gate.wait) : idle),
         h("small", facts.filter(Boolean).join(" · ")))),

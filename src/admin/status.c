@@ -249,12 +249,9 @@ static void add_cache(json_t *status, Cache *cache, const Config *config)
 
 static void add_polls(json_t *status, const Poller *poller)
 {
-    g_autoptr(json_t) all = poller_list(poller);
-    size_t total = json_array_size(all);
-    json_t *list = json_array();
+    size_t total;
+    json_t *list = poller_list(poller, STATUS_MAX_POLLS, &total);
 
-    for (size_t i = total - MIN(total, STATUS_MAX_POLLS); i < total; i++)
-        json_array_append(list, json_array_get(all, i));
     set_list(status, "polls", list, total);
 }
 

@@ -414,15 +414,16 @@ Answer *poller_serve(Poller *poller, const Request *request, const char *base)
     return is_result ? serve_result(poll, request, base) : poll_page(poll, 200, base);
 }
 
-json_t *poller_list(const Poller *poller)
+json_t *poller_list(const Poller *poller, size_t limit, size_t *total)
 {
     json_t *list = json_array();
 
-    for (GList *link = poller->all.head; link != NULL; link = link->next) {
+    *total = poller->all.length - poller->collected.length;
+    for (GList *link = poller->all.tail; link && json_array_size(list) < limit; link = link->prev) {
         const Poll *poll = link->data;
 
         if (!poll->record.collected)
-            json_array_append_new(list, poll_page_summary(poll));
+            json_array_insert_new(list, 0, poll_page_summary(poll));
     }
     return list;
 }

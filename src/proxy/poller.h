@@ -45,12 +45,11 @@ void poller_note_hit(Poller *poller, const Request *request);
 Answer *poller_serve(Poller *poller, const Request *request, const char *base);
 
 /*
- * An array, oldest first, with an object for each poll: number, method, url (redacted), state,
- * tries, limit, clients (held now), and one of next (seconds), dormant and error, or none when
- * done. Collected polls are left out. It shows no ID, so it is fit for
- * the status page.
+ * The newest `limit` of the `total` polls that are not yet collected, oldest first. Each has
+ * number, method, url (redacted), state, tries, limit, clients (held now), and unless it is done
+ * one of next (seconds), dormant and error. It shows no ID, so it is fit for the status page.
  */
-json_t *poller_list(const Poller *poller);
+json_t *poller_list(const Poller *poller, size_t limit, size_t *total);
 
 /*
  * Cancels the unfinished polls that `which` names, and returns how many there were. It is a number

@@ -112,6 +112,16 @@ def test_with_no_proxy_the_gates_come_from_the_ledger(busy):
     assert "until released" in table
 
 
+def test_gates_that_damage_has_shut_are_shown(start_weir, origin):
+    weir = start_weir()
+    weir.get(origin.url("/a"))
+    weir.stop()
+    (weir.state / "ledger.db").unlink()
+    assert re.search(r"^\* +damaged ledger ", weir.start().run("status").stdout, re.MULTILINE)
+    weir.run("release", "--all")
+    assert weir.status()["gates"] == []
+
+
 def test_metrics(busy):
     metrics = metrics_of(busy)
     quota = '{gate="shop",kind="api",rule="",quota="250 per day at 00:00 UTC"}'
