@@ -37,7 +37,7 @@ static bool try_for(Span patience, Owner *owner, const char *state, GError **err
     return true;
 }
 
-bool owner_find(Owner *owner, const char *state, GError **error)
+static bool find(Owner *owner, const char *state, GError **error)
 {
     if (try_for(span_seconds(QUIET_SECONDS), owner, state, error))
         return true;
@@ -46,6 +46,21 @@ bool owner_find(Owner *owner, const char *state, GError **error)
     g_clear_error(error);
     fprintf(stderr, "weir: waiting for the proxy on %s to start or stop\n", state);
     return try_for(span_seconds(PATIENCE_SECONDS - QUIET_SECONDS), owner, state, error);
+}
+
+json_t *owner_call(Owner *owner, const char *state, const char *command, json_t *arguments,
+                   GError **error)
+{
+    while (find(owner, state, error) && owner->proxy) {
+        json_t *reply = control_ask(owner->proxy, command, json_incref(arguments), error);
+
+        if (!g_error_matches(*error, WEIR_ERROR, ERROR_UNREACHABLE))
+            return reply;
+        /* It lost its last session just as this call arrived. */
+        g_clear_error(error);
+        owner_clear(owner);
+    }
+    return NULL;
 }
 
 void owner_clear(Owner *owner)
@@ -133,10 +148,7 @@ json_t *owner_perform(const Options *options, const char *command, json_t *argum
     g_autoptr(json_t) owned = arguments;
     g_autofree char *state = options_find_state(options, error);
     g_auto(Owner) owner = OWNER_NONE;
+    json_t *reply = state ? owner_call(&owner, state, command, owned, error) : NULL;
 
-    if (!state || !owner_find(&owner, state, error))
-        return NULL;
-    if (owner.proxy)
-        return control_ask(owner.proxy, command, json_incref(owned), error);
-    return perform_here(options, command, owned, error);
+    return owner.folder < 0 ? reply : perform_here(options, command, owned, error);
 }

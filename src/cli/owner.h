@@ -12,8 +12,13 @@ typedef struct {
 
 #define OWNER_NONE ((Owner){NULL, -1})
 
-/* Waits for an owner that is still starting, or already draining. */
-bool owner_find(Owner *owner, const char *state, GError **error);
+/*
+ * Makes a call that is safe to repeat, and returns the proxy's reply. If no proxy runs it claims
+ * the folder instead, and returns NULL with no error. Waits for one that is starting or draining.
+ * `arguments` is borrowed.
+ */
+json_t *owner_call(Owner *owner, const char *state, const char *command, json_t *arguments,
+                   GError **error);
 void owner_clear(Owner *owner);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Owner, owner_clear)
 

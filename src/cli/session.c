@@ -30,22 +30,27 @@ char *session_choose_address(const json_t *addresses)
     return g_strdup(json_string_value(json_array_get(addresses, 0)));
 }
 
+static json_t *join_arguments(const Config *config)
+{
+    return json_pack("{s:s}", "config", config->fingerprint);
+}
+
+static Session *session_new(ControlClient *control, const json_t *addresses)
+{
+    Session *session = g_new(Session, 1);
+
+    *session = (Session){session_choose_address(addresses), control};
+    return session;
+}
+
 /* Takes over `client`, which may be NULL after a failure. */
 static Session *join(ControlClient *client, const Config *config, GError **error)
 {
     g_autoptr(ControlClient) control = client;
-
-    if (!control)
-        return NULL;
-
     g_autoptr(json_t) addresses =
-        control_ask(control, "join", json_pack("{s:s}", "config", config->fingerprint), error);
-    if (!addresses)
-        return NULL;
+        control ? control_ask(control, "join", join_arguments(config), error) : NULL;
 
-    Session *session = g_new(Session, 1);
-    *session = (Session){session_choose_address(addresses), g_steal_pointer(&control)};
-    return session;
+    return addresses ? session_new(g_steal_pointer(&control), addresses) : NULL;
 }
 
 /* A socket in a folder that others can write to might be anyone's. */
@@ -114,27 +119,16 @@ Session *session_open(const Options *options, Config *config, GError **error)
 {
     if (!is_private(config->state, error))
         return NULL;
-    for (;;) {
-        g_auto(Owner) owner = OWNER_NONE;
-        g_autoptr(GError) failure = NULL;
 
-        if (!owner_find(&owner, config->state, error))
-            return NULL;
-        if (!owner.proxy) {
-            ControlClient *started = start_proxy(options, config, owner.folder, error);
+    g_auto(Owner) owner = OWNER_NONE;
+    g_autoptr(json_t) arguments = join_arguments(config);
+    g_autoptr(json_t) addresses = owner_call(&owner, config->state, "join", arguments, error);
+    if (owner.folder < 0)
+        return addresses ? session_new(g_steal_pointer(&owner.proxy), addresses) : NULL;
 
-            owner_clear(&owner);
-            return join(started, config, error);
-        }
-
-        /* A proxy may lose its last session just as this one arrives. */
-        Session *session = join(g_steal_pointer(&owner.proxy), config, &failure);
-        if (!g_error_matches(failure, WEIR_ERROR, ERROR_UNREACHABLE)) {
-            if (failure)
-                g_propagate_error(error, g_steal_pointer(&failure));
-            return session;
-        }
-    }
+    ControlClient *started = start_proxy(options, config, owner.folder, error);
+    owner_clear(&owner);
+    return join(started, config, error);
 }
 
 void session_close(Session *session)

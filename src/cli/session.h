@@ -15,7 +15,8 @@ typedef struct {
 
 /*
  * Forks, so call it before starting a thread or libcurl. `config` is what `options` led to, and
- * its token is the proxy's: a running proxy with another config is an error.
+ * its token is the proxy's: a running proxy with another config is an error. `error` must
+ * not be NULL.
  */
 Session *session_open(const Options *options, Config *config, GError **error);
 

@@ -1,6 +1,7 @@
 """The command line, and the commands that change things, with a proxy running and without."""
 
 import json
+import os
 import re
 import resource
 import socket
@@ -85,6 +86,21 @@ def test_a_hold_that_cannot_be_recorded_is_a_failure(make_weir):
         "hold", "api.localhost", status=1,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)))
     assert "not on record" in result.stderr
+
+
+def test_a_proxy_that_stops_as_a_command_arrives_is_no_failure(make_weir):
+    weir = make_weir()
+    weir.state.mkdir()
+    folder = os.open(weir.state, os.O_RDONLY)
+    for words in (["purge", "--all"], ["run", "true"]):
+        with socket.create_server(f"/proc/self/fd/{folder}/control.sock",
+                                  family=socket.AF_UNIX) as stopping:
+            command = weir.spawn(*words)
+            connection, _ = stopping.accept()
+            (weir.state / "control.sock").unlink()
+        connection.close()
+        assert (command.communicate()[1], command.returncode) == ("", 0)
+    os.close(folder)
 
 
 def test_a_misspelt_api_is_not_held_as_a_host(start_weir, origin):
