@@ -65,6 +65,7 @@ static void add(Memory *memory, const Lookup *lookup, const Label *label, Found 
     *item = (Item){.url = label->url,
                    .serial = lookup->route->serial,
                    .freshness = found.freshness,
+                   .used = state == ITEM_SAVED, /* it has just been read */
                    .id = label->id,
                    .parent = label->parent,
                    .turn = {.data = item}};

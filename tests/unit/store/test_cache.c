@@ -26,6 +26,22 @@ static void test_copy_is_found_at_once_and_after_restart(void)
     g_assert_null(load(rig, B));
 }
 
+static void test_encoding_is_whole_or_refused(void)
+{
+    g_autoptr(Caller) caller = caller_new(COSTLY, "Accept-Encoding: gzip");
+    g_auto(Copy) copy = answer(caller, FRESH);
+    g_auto(Copy) decoded = {0};
+    g_autoptr(GBytes) bytes = codec_encode(&copy);
+    const char *data = g_bytes_get_data(bytes, NULL);
+
+    for (size_t size = 0; size < g_bytes_get_size(bytes); size++)
+        g_assert_false(codec_decode((Text){data, size}, &decoded));
+    g_assert_true(codec_decode((Text){data, g_bytes_get_size(bytes)}, &decoded));
+    g_assert_true(decoded.asked_gzip && decoded.is_costly && decoded.is_data);
+    g_assert_cmpint(decoded.sent.uptime.us, ==, copy.sent.uptime.us);
+    assert_fields(&decoded.fields, FRESH "\nDate: " NOON);
+}
+
 static void test_bodies_of_every_kind_survive(void)
 {
     static const size_t sizes[] = {0, 1, 3072, 3073, MIB, MIB + 1};
@@ -269,23 +285,25 @@ static void test_memory_keeps_to_its_bound(void)
     g_assert_cmpint(usage.entries, ==, 300);
 }
 
+static bool stays_in_memory(Rig *rig, const char *url, int sweep)
+{
+    g_autoptr(Caller) caller = rig_caller(rig, url, "", NULL);
+    g_autoptr(Entry) before = rig_load(rig, caller).entry;
+
+    g_assert_cmpint(count_kept(rig, "sweep.test", sweep), ==, sweep);
+    g_autoptr(Entry) later = rig_load(rig, caller).entry;
+    return before == later;
+}
+
 static void test_sweep_leaves_what_is_in_use_in_memory(void)
 {
     g_autoptr(Rig) rig = rig_bounded(CHEAP, 100 * KIB, 64 * MIB);
 
     fill(rig, "sweep.test", 300, FRESH, KIB);
-    store(rig, A, "in use");
-    g_autoptr(Caller) caller = rig_caller(rig, A, "", NULL);
-    g_autoptr(Entry) before = rig_load(rig, caller).entry;
-    g_assert_cmpint(count_kept(rig, "sweep.test", 300), ==, 300);
-    g_autoptr(Entry) later = rig_load(rig, caller).entry;
-    g_assert_true(before == later);
-
-    g_autoptr(Caller) rising = rig_caller(rig, url_numbered("sweep.test", 0), "", NULL);
-    entry_unref(rig_load(rig, rising).entry);
-    g_autoptr(Entry) second = rig_load(rig, rising).entry;
-    g_autoptr(Entry) third = rig_load(rig, rising).entry;
-    g_assert_true(second == third);
+    rig_restart(rig);
+    g_assert_true(stays_in_memory(rig, url_numbered("sweep.test", 0), 200));
+    g_assert_false(stays_in_memory(rig, url_numbered("sweep.test", 299), 0));
+    g_assert_true(stays_in_memory(rig, url_numbered("sweep.test", 299), 0));
 }
 
 static void test_memory_alone_prefers_the_costly(void)
@@ -361,6 +379,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/cache/copy-is-found-at-once-and-after-restart",
                     test_copy_is_found_at_once_and_after_restart);
+    g_test_add_func("/cache/encoding-is-whole-or-refused", test_encoding_is_whole_or_refused);
     g_test_add_func("/cache/bodies-of-every-kind-survive", test_bodies_of_every_kind_survive);
     g_test_add_func("/cache/file-is-verified-once-then-served-by-descriptor",
                     test_file_is_verified_once_then_served_by_descriptor);
