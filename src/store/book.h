@@ -20,6 +20,21 @@ typedef struct {
     WallTime written; /* not read back */
 } Row;
 
+static inline void row_clear(gpointer row)
+{
+    g_clear_pointer(&((Row *)row)->body, g_bytes_unref);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Row, row_clear)
+
+static inline GArray *rows_new(void)
+{
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
+
+    g_array_set_clear_func(rows, row_clear);
+    return rows;
+}
+
 static inline Value row_body(const Row *row)
 {
     return value_blob(g_bytes_get_data(row->body, NULL), g_bytes_get_size(row->body));

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { FORMAT = 1 };
 
@@ -164,6 +165,9 @@ static bool append(Book *book, Row *rows, guint count, const Row *summary, GErro
         db_run(db, "COMMIT", NULL, error))
         return true;
     db_rollback(db);
+    /* One flipped bit in the header makes SQLite take a file for read-only, for good. */
+    if (error && sqlite3_db_readonly(db_handle(db), "main") == 1 && access(book->name, W_OK) == 0)
+        (*error)->code = ERROR_DAMAGED;
     return false;
 }
 

@@ -90,7 +90,7 @@ void call_go(Machine *machine, Call *call)
     trace(world, "machine %d: path %d goes", (int)(machine - world->machines), call->path);
     stop_waiting(machine, call);
     origin_judge_go(world, machine, call->path);
-    call->charge = charge_begin(world, call->pass.send, 1U << call->path, 0);
+    call->charge = charge_begin(world, 1U << call->path);
     call->phase = CALL_CONNECTING;
     call->next = world->now + some_delay(world, time_left(machine, call));
     call->ending = one_in(world, 40) ? ENDING_LOST : ENDING_ANSWERED;

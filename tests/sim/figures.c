@@ -64,8 +64,7 @@ static bool append_lazily(Book *book, Row *rows, guint count, const Row *summary
 
     bool written =
         filling.book.append(book, (Row *)filling.rows->data, filling.rows->len, summary, error);
-    for (guint i = 0; i < filling.rows->len; i++)
-        g_bytes_unref(g_array_index(filling.rows, Row, i).body);
+
     g_array_set_size(filling.rows, 0);
     return written;
 }
@@ -288,7 +287,7 @@ int main(int argc, char **argv)
         return 2;
     }
     folder = argv[1];
-    filling.rows = g_array_new(FALSE, FALSE, sizeof(Row));
+    filling.rows = rows_new();
     for (int i = 0; i < GATES; i++) {
         g_autofree char *url = g_strdup_printf("https://host%d.test/v1/quote?symbol=ABC", i);
 

@@ -29,17 +29,11 @@ static bool tells_origin_time(const Machine *machine)
            llabs(machine_wall(machine) - world->now - world->origin_skew) < 30 * SECOND;
 }
 
-Charge *charge_begin(World *world, uint64_t id, unsigned paths, int64_t deadline)
+Charge *charge_begin(World *world, unsigned paths)
 {
     Charge *charge = g_new(Charge, 1);
 
-    *charge = (Charge){id,
-                       .sent = true,
-                       .deadline = deadline,
-                       .over = NEVER,
-                       .end = NEVER,
-                       .dark_at_start = world->dark,
-                       .dark_at_end = world->dark};
+    *charge = (Charge){.sent = true, .over = NEVER, .end = NEVER, .dark_at_end = world->dark};
     g_ptr_array_add(world->charges, charge);
     for (int i = 0; i < world->term_count; i++)
         if (world->terms[i].paths & paths)
@@ -122,7 +116,7 @@ static void lose_open_claims(World *world)
 
     g_hash_table_iter_init(&claims, world->open);
     while (g_hash_table_iter_next(&claims, NULL, (gpointer *)&claim)) {
-        Charge *charge = charge_begin(world, 0, ALL_PATHS, claim->deadline);
+        Charge *charge = charge_begin(world, ALL_PATHS);
 
         charge->over = world->now;
         charge->end = claim->deadline + with_rates(world->timeout);
@@ -140,7 +134,7 @@ void punctuality_loaded(const Machine *machine, bool damaged)
         world->dark += world->now - world->last_page_at;
     lose_open_claims(world);
     if (damaged) {
-        Charge *charge = charge_begin(world, 0, ALL_PATHS, world->now);
+        Charge *charge = charge_begin(world, ALL_PATHS);
 
         charge_end(machine, charge, ENDING_LOST);
         charge->is_damage = true;

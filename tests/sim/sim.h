@@ -53,7 +53,7 @@ typedef struct {
 
 /* What weir is entitled to believe about one send, or about damage. */
 typedef struct {
-    uint64_t id;
+    uint64_t id; /* of a claim that the ledger has open */
     bool is_damage, sent, dated;
     bool provable;               /* the wall clock was to be believed when it ended */
     int64_t deadline, over, end; /* `over` when it left flight, `end` when its span starts */
@@ -202,7 +202,7 @@ void origin_check(World *world, int path);
 void origin_judge_go(World *world, const Machine *machine, int path);
 
 /* punctuality.c */
-Charge *charge_begin(World *world, uint64_t id, unsigned paths, int64_t deadline);
+Charge *charge_begin(World *world, unsigned paths);
 void charge_end(const Machine *machine, Charge *charge, Ending ending);
 void punctuality_hold(const Machine *machine, int64_t span);
 void punctuality_excuse(World *world, int64_t until);

@@ -19,11 +19,6 @@ typedef struct {
     Machine *machine;
 } MemoryWitness;
 
-static void row_clear(gpointer row)
-{
-    g_bytes_unref(((Row *)row)->body);
-}
-
 static Row row_copy(const Row *row)
 {
     g_bytes_ref(row->body);
@@ -32,10 +27,8 @@ static Row row_copy(const Row *row)
 
 void shelf_init(Shelf *shelf)
 {
-    shelf->pages = g_array_new(FALSE, FALSE, sizeof(Row));
-    shelf->summaries = g_array_new(FALSE, FALSE, sizeof(Row));
-    g_array_set_clear_func(shelf->pages, row_clear);
-    g_array_set_clear_func(shelf->summaries, row_clear);
+    shelf->pages = rows_new();
+    shelf->summaries = rows_new();
 }
 
 void shelf_clear(Shelf *shelf)

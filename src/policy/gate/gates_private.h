@@ -5,6 +5,8 @@
 #include "policy/gate/gates.h"
 #include "policy/gate/line.h"
 
+#define SUMMARY_EVERY span_days(1)
+
 /* An API's or a host's. All but its requests can be worked out again from the history. */
 struct Gate {
     const Api *api;
@@ -74,22 +76,31 @@ void gates_refresh(Gates *gates);
 void gates_regroup(Gates *gates);
 void gates_review_time(Gates *gates); /* after stamps have come from the ledger */
 
+/* agenda.c */
+void gate_wake(Gates *gates, Gate *gate);
+void gate_sleep(Gates *gates, Gate *gate, MonoTime wake);
+void gate_unschedule(Gates *gates, Gate *gate);
+void gate_announce_delay(Gates *gates, Gate *gate);
+void gates_note_delay(Gates *gates, Pass *pass);
+void gates_forget_delay(Gates *gates, Pass *pass);
+
 /* passage.c */
 Applicant gates_applicant(const Gates *gates, const Request *request);
 void gates_place(Gates *gates, Pass *pass);
-void gate_wake(Gates *gates, Gate *gate);
-void gate_unschedule(Gates *gates, Gate *gate);
+Pass *gate_tend(Gates *gates, Gate *gate); /* one that may go now, or else the gate sleeps */
 void gate_withdraw_claims(Gates *gates, Gate *gate);
-void gate_announce_delay(Gates *gates, Gate *gate);
 Record gates_lost_record(const Gates *gates, const Send *send, MonoTime lost_sight);
 
 /* holding.c */
 void gates_pause(Gates *gates, const Origin *origin);
 
 /* outbox.c */
-void gates_apply(Gates *gates, const Record *record); /* to memory alone */
-void gates_write(Gates *gates, const Record *record); /* to memory and the ledger */
-void gates_expire_sends(Gates *gates);
+Gate *gates_apply(Gates *gates, const Record *record); /* to memory; returns its gate, or NULL */
+void gates_write(Gates *gates, const Record *record);  /* to memory and the ledger */
+void gates_record(Gates *gates, const Record *record, bool in_ledger); /* one or the other */
 void gates_mark_time(Gates *gates);
 void gates_announce(Gates *gates);
 MonoTime gates_batch_due(const Gates *gates);
+
+/* inbox.c */
+void gates_expire_sends(Gates *gates);

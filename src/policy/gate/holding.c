@@ -20,7 +20,7 @@ static void put_hold(Gates *gates, const Origin *origin, Hold hold)
                      .count = hold.strikes,
                      .code = (int)hold.kind};
 
-    (hold.kind == HOLD_PAUSE ? gates_apply : gates_write)(gates, &record);
+    gates_record(gates, &record, hold.kind != HOLD_PAUSE);
 }
 
 static const Hold *last_hold(Gates *gates, const Origin *origin, HoldKind kind, Digest whom)

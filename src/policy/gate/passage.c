@@ -8,60 +8,6 @@ enum { SHOWN_URL_MAX = 512 };
 
 G_STATIC_ASSERT(G_STRUCT_OFFSET(Pass, waiter) == 0);
 
-static int compare_wakes(gconstpointer a, gconstpointer b, gpointer unused G_GNUC_UNUSED)
-{
-    MonoTime first = ((const Gate *)a)->wake, second = ((const Gate *)b)->wake;
-
-    return mono_before(second, first) - mono_before(first, second);
-}
-
-void gate_unschedule(Gates *gates, Gate *gate)
-{
-    g_clear_pointer(&gate->alarm, g_sequence_remove);
-    if (g_steal_pointer(&gate->due_link.data))
-        g_queue_unlink(&gates->due, &gate->due_link);
-}
-
-void gate_wake(Gates *gates, Gate *gate)
-{
-    if (gate->due_link.data || (gate->queue.length == 0 && gate->claims.length == 0))
-        return;
-    gate_unschedule(gates, gate);
-    gate->due_link.data = gate;
-    g_queue_push_tail_link(&gates->due, &gate->due_link);
-}
-
-static void gate_sleep(Gates *gates, Gate *gate, MonoTime wake)
-{
-    gate_unschedule(gates, gate);
-    gate->wake = wake;
-    if (!mono_is_never(wake))
-        gate->alarm = g_sequence_insert_sorted(gates->agenda, gate, compare_wakes, NULL);
-}
-
-static void note_delay(Gates *gates, Pass *pass)
-{
-    if (!pass->delay_link.data) {
-        pass->delay_link.data = pass;
-        g_queue_push_tail_link(&gates->delayed, &pass->delay_link);
-    }
-}
-
-static void forget_delay(Gates *gates, Pass *pass)
-{
-    if (g_steal_pointer(&pass->delay_link.data))
-        g_queue_unlink(&gates->delayed, &pass->delay_link);
-}
-
-void gate_announce_delay(Gates *gates, Gate *gate)
-{
-    g_autoptr(GPtrArray) passes = g_ptr_array_new();
-
-    queue_list(&gate->queue, passes);
-    for (guint i = 0; i < passes->len; i++)
-        note_delay(gates, passes->pdata[i]);
-}
-
 Applicant gates_applicant(const Gates *gates, const Request *request)
 {
     const Route *route = rulebook_route(gates->rulebook, &request->url);
@@ -144,16 +90,11 @@ static void claim(Gates *gates, Pass *pass, MonoTime start)
     pass->start = start;
     pass->deadline = mono_add(start, record.span);
     pass->backoff = lane->route->settings.backoff;
-    (listed ? gates_write : gates_apply)(gates, &record);
+    gates_record(gates, &record, listed);
 
     Send *send = history_send(gates->history, record.id);
     send->in_hand = true;
     send->unlisted = !listed;
-}
-
-static void close_send(Gates *gates, const Send *send, const Record *record)
-{
-    (send->unlisted ? gates_apply : gates_write)(gates, record);
 }
 
 static void drop_claim(Gates *gates, Pass *pass)
@@ -162,14 +103,14 @@ static void drop_claim(Gates *gates, Pass *pass)
     Record record = send_record(send, RECORD_WITHDRAW);
 
     g_queue_unlink(&pass->gate->claims, &pass->claim_link);
-    close_send(gates, send, &record);
+    gates_record(gates, &record, !send->unlisted);
 }
 
 static void withdraw(Gates *gates, Pass *pass)
 {
     drop_claim(gates, pass);
     join_queue(gates, pass);
-    note_delay(gates, pass);
+    gates_note_delay(gates, pass);
 }
 
 void gate_withdraw_claims(Gates *gates, Gate *gate)
@@ -207,7 +148,7 @@ void gates_cancel(Gates *gates, Pass *pass)
         drop_claim(gates, pass);
     if (pass->gate->queue.length == 0 && pass->gate->claims.length == 0)
         gate_unschedule(gates, pass->gate);
-    forget_delay(gates, pass);
+    gates_forget_delay(gates, pass);
     gates->waiting--;
 }
 
@@ -320,8 +261,7 @@ static bool make_claims(Gates *gates, Gate *gate, MonoTime *wake)
     return true;
 }
 
-/* Returns a pass that may go now, or puts the gate to sleep. */
-static Pass *tend(Gates *gates, Gate *gate)
+Pass *gate_tend(Gates *gates, Gate *gate)
 {
     MonoTime wake = MONO_NEVER;
 
@@ -337,62 +277,6 @@ static Pass *tend(Gates *gates, Gate *gate)
     }
     gate_sleep(gates, gate, wake);
     return NULL;
-}
-
-static Gate *first_on_agenda(const Gates *gates)
-{
-    if (gates->due.head)
-        return gates->due.head->data;
-    if (g_sequence_is_empty(gates->agenda))
-        return NULL;
-    return g_sequence_get(g_sequence_get_begin_iter(gates->agenda));
-}
-
-static MonoTime gate_due(const Gates *gates, const Gate *gate)
-{
-    if (!gate)
-        return MONO_NEVER;
-    return gate->alarm ? gate->wake : gates->now.mono;
-}
-
-GateEvent gates_next_event(Gates *gates)
-{
-    Gate *gate;
-
-    while (!mono_before(gates->now.mono, gate_due(gates, gate = first_on_agenda(gates)))) {
-        Pass *pass = tend(gates, gate);
-
-        if (pass) {
-            g_queue_unlink(&gate->claims, &pass->claim_link);
-            gate_unschedule(gates, gate);
-            gate_wake(gates, gate);
-            forget_delay(gates, pass);
-            pass->state = PASS_GONE;
-            pass->gate = NULL;
-            gates->waiting--;
-            return (GateEvent){pass, true};
-        }
-    }
-
-    Pass *delayed = g_queue_peek_head(&gates->delayed);
-    if (delayed)
-        forget_delay(gates, delayed);
-    return (GateEvent){delayed, false};
-}
-
-MonoTime gates_next_due(const Gates *gates)
-{
-    MonoTime now = gates->now.mono;
-    MonoTime due = mono_min(gate_due(gates, first_on_agenda(gates)), gates_batch_due(gates));
-
-    if (gates->delayed.head)
-        return now;
-    if (gates->waiting == 0)
-        return due;
-
-    /* No timer tells of a suspend, a step of the wall clock, or its becoming synchronised. */
-    Span glance = span_seconds(gates->credit_due ? 1 : 30);
-    return mono_min(mono_min(due, gates->next_expiry), mono_add(now, glance));
 }
 
 Record gates_lost_record(const Gates *gates, const Send *send, MonoTime lost_sight)
@@ -421,7 +305,7 @@ void gates_end(Gates *gates, Pass *pass, Ending ending)
         record.code = (int)ending;
         record.detail = pass->status;
     }
-    close_send(gates, send, &record);
+    gates_record(gates, &record, !send->unlisted);
     if (ending == ENDING_UNSENT)
         gates_pause(gates, &pass->request->url.origin);
 }

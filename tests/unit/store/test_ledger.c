@@ -113,6 +113,47 @@ static void test_replaced_files(void)
     }
 }
 
+/* Whatever it hits, the gate is no earlier, and the ledger is in use again. */
+static void assert_flip_is_survived(Rig *rig, GBytes *ledger, GBytes *witness, size_t bit)
+{
+    size_t size = g_bytes_get_size(ledger);
+    uint8_t *bytes = g_memdup2(g_bytes_get_data(ledger, NULL), size);
+    g_autoptr(GBytes) flipped = g_bytes_new_take(bytes, size);
+
+    bytes[bit / 8] ^= 1U << bit % 8;
+    write_file(rig, "ledger.db-wal", NULL);
+    write_file(rig, "ledger.db", flipped);
+    write_file(rig, "ledger.witness", witness);
+    g_string_printf(rig_log(), "bit %zu\n", bit);
+    rig_start(rig);
+    rig_ask(rig, "https://b.test/");
+    rig_wait(rig, span_seconds(3));
+    if (gates_trouble(rig->gates) || rig_turn(rig, A).wait.us < 57060000)
+        g_test_fail_printf("%s", rig_log()->str);
+    rig_kill(rig);
+    rig_skip(rig, span_seconds(-3));
+}
+
+/* With -m slow, every bit of the file's header and of each byte in use. */
+static void test_flipped_bits(void)
+{
+    /* These make the file read-only, of a newer SQLite's, and of another page size. */
+    static const size_t chosen[] = {18 * 8, 19 * 8 + 2, 47 * 8, 16 * 8 + 4};
+    g_autoptr(Rig) rig = rig_with_history();
+
+    rig_stop(rig);
+
+    g_autoptr(GBytes) ledger = read_file(rig, "ledger.db");
+    g_autoptr(GBytes) witness = read_file(rig, "ledger.witness");
+    const uint8_t *bytes = g_bytes_get_data(ledger, NULL);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(chosen); i++)
+        assert_flip_is_survived(rig, ledger, witness, chosen[i]);
+    for (size_t bit = 0; bit < 8 * g_bytes_get_size(ledger); bit++)
+        if ((bit / 8 % 4096 < 120 || bytes[bit / 8]) && (g_test_slow() || bit % 997 == 0))
+            assert_flip_is_survived(rig, ledger, witness, bit);
+}
+
 static void test_ledger_ahead_of_its_witness_is_sound(void)
 {
     g_autoptr(Rig) rig = rig_with_history();
@@ -259,7 +300,9 @@ static void test_journal_is_redacted_and_pruned(void)
     g_autoptr(Rig) rig = rig_new("interval = 1s");
 
     rig_send(rig, A "old");
+    rig_stop(rig);
     rig_skip(rig, span_days(33));
+    rig_start(rig);
 
     Call *call = rig_ask(rig, A "x?api_key=planted");
     rig_wait(rig, span_millis(40));
@@ -297,5 +340,6 @@ int main(int argc, char **argv)
     g_test_add_func("/ledger/newer-format-is-refused-and-left-alone",
                     test_newer_format_is_refused_and_left_alone);
     g_test_add_func("/ledger/journal-is-redacted-and-pruned", test_journal_is_redacted_and_pruned);
+    g_test_add_func("/ledger/flipped-bits", test_flipped_bits);
     return g_test_run();
 }
