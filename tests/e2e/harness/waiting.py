@@ -4,8 +4,8 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-PATIENCE = 60  # seconds; only a failing test waits this long
 LONG = bool(os.environ.get("WEIR_LONG"))  # run the long form of each test that has one
+PATIENCE = 180 if LONG else 60  # seconds; only a failing test waits this long
 
 
 def now():
