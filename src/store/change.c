@@ -1,5 +1,7 @@
 #include "store/change.h"
 
+#include "http/links.h"
+
 Change *change_new(ChangeKind kind, Tag url, int64_t id)
 {
     Change change = {.kind = kind, .label = {.id = id, .url = url}};
@@ -28,7 +30,7 @@ void change_report(const Change *change)
         change->done(change->data);
 }
 
-static Echo find_echo(const Change *put)
+static bool echoes_unkeyed(const Change *put)
 {
     g_autoptr(GPtrArray) unkeyed = g_ptr_array_new();
 
@@ -36,26 +38,32 @@ static Echo find_echo(const Change *put)
         if (!g_ptr_array_find_with_equal_func(put->keyed_credentials, put->credentials->pdata[i],
                                               g_str_equal, NULL))
             g_ptr_array_add(unkeyed, put->credentials->pdata[i]);
-    if (put->echo == ECHO_ANY || seal_is_needed(unkeyed, put->entry))
+    return seal_is_needed(unkeyed, put->entry);
+}
+
+static Echo find_echo(const Change *put)
+{
+    if (put->echo == ECHO_ANY || echoes_unkeyed(put))
         return ECHO_ANY;
-    return put->echo || seal_is_needed(put->keyed_credentials, put->entry) ? ECHO_KEYED : ECHO_NONE;
+    /* A link may carry a credential that the origin has issued, and that no search would know. */
+    if (put->echo || links_present(&put->entry->copy.fields) ||
+        seal_is_needed(put->keyed_credentials, put->entry))
+        return ECHO_KEYED;
+    return ECHO_NONE;
 }
 
 void change_prepare(Change *change)
 {
-    const GPtrArray *sealing = NULL;
-
     if (change->record.head)
         return;
 
-    Echo echo = change->credentials->len > 0 ? find_echo(change) : change->echo;
+    Echo echo = find_echo(change);
+    const GPtrArray *sealing[] = {NULL, change->keyed_credentials, change->credentials};
+
     spool_set_echo(change->entry->body, echo);
-    if (echo) {
-        sealing = echo == ECHO_KEYED ? change->keyed_credentials : change->credentials;
-        if (!sealing || sealing->len == 0)
-            return; /* it echoes another caller's, and this one has nothing to seal it with */
-    }
-    change->record = record_make(change->secret, &change->label, change->entry, sealing);
+    if (echo == ECHO_ANY && change->credentials->len == 0)
+        return; /* it echoes another caller's, and this one has nothing to seal it with */
+    change->record = record_make(change->secret, &change->label, change->entry, sealing[echo]);
 }
 
 bool change_is_bulky(const Change *change)

@@ -17,8 +17,8 @@ typedef struct {
 
     Entry *entry;
     const DigestKey *secret;
-    GPtrArray *credentials, *keyed_credentials; /* the latter NULL if there are none at all */
-    Echo echo;                                  /* known before any search */
+    GPtrArray *credentials, *keyed_credentials;
+    Echo echo; /* known before any search */
     WallTime expires;
     GArray *replaced; /* ids */
     Record record;    /* once it is prepared */

@@ -217,15 +217,18 @@ void local_put(Local *local, const Lookup *lookup, Change *put)
     put->expires = wall_add(entry->copy.sent.wall, found.freshness.lifetime);
     put->replaced = g_array_new(FALSE, FALSE, sizeof(int64_t));
 
+    put->keyed_credentials = put->credentials->len > 0
+                                 ? redaction_keyed_credentials(lookup->request, lookup->route)
+                                 : g_ptr_array_ref(put->credentials);
+
+    /* A revalidation may reuse the body before it has been searched, so assume the worst till then.
+     */
     put->echo = spool_echo(entry->body);
-    if (put->credentials->len > 0) {
-        put->keyed_credentials = redaction_keyed_credentials(lookup->request, lookup->route);
-        /* The worst is assumed until it has been searched. */
-        spool_set_echo(entry->body,
-                       MAX(put->echo, put->keyed_credentials->len < put->credentials->len
-                                          ? ECHO_ANY
-                                          : ECHO_KEYED));
-    }
+    if (put->credentials->len > put->keyed_credentials->len)
+        spool_set_echo(entry->body, ECHO_ANY);
+    else if (put->credentials->len > 0)
+        spool_set_echo(entry->body, MAX(put->echo, ECHO_KEYED));
+
     memory_put(local->memory, lookup, &put->label, found, put->replaced);
     writer_submit(local->writer, put);
 }

@@ -35,17 +35,17 @@ def files_in(folder):
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
-@pytest.mark.parametrize("gate", ["interval = 1ms", "interval = 0\nquota = 100 per day"])
-def test_a_scarce_answer_is_a_hit_after_an_immediate_crash(origin, start_weir, gate):
-    serve_bodies(origin)
+@pytest.mark.parametrize("gate", ["interval = 1h", "interval = 0\nquota = 100 per day"])
+def test_a_scarce_answer_is_a_hit_after_an_immediate_crash(make_origin, start_weir, gate):
     weir = start_weir(gate)
     for number, size in enumerate([0, 1000, 3 * MB] * (20 if LONG else 1)):
-        with weir.send(origin.url(f"/{number}/{size}")) as connection:
-            connection.response()
+        origin = make_origin(f"127.0.1.{number + 1}")  # a crash may leave the last gate shut
+        serve_bodies(origin)
+        with weir.send(origin.url(f"/{size}")) as connection:
+            assert connection.response().status == 200
             weir.kill()
-        weir.start()
-        assert fetch(weir, origin, f"/{number}/{size}").hit
-        assert origin.count() == number + 1
+        assert fetch(weir.start(), origin, f"/{size}").hit
+        assert origin.count() == 1
 
 
 def test_a_streamed_answer_ends_only_once_it_is_stored(origin, start_weir):

@@ -96,6 +96,16 @@ static void test_echo_is_hidden_yet_a_hit_after_restart(void)
     }
 }
 
+static void test_credential_that_the_origin_issued_is_hidden(void)
+{
+    g_autoptr(Rig) rig = rig_new(COSTLY);
+
+    store_sized(rig, A, "", FRESH "\nLocation: /signed#" KEY, "see " KEY, 20);
+    rig_restart(rig);
+    g_assert_false(folder_reveals(rig->state, KEY));
+    g_assert_cmpstr(load(rig, A), ==, "see " KEY);
+}
+
 static void test_rotating_token_costs_no_copy_unless_echoed(void)
 {
     g_autoptr(Rig) rig = rig_new(COSTLY "ignore = header Authorization");
@@ -139,6 +149,8 @@ int main(int argc, char **argv)
                     test_what_cannot_be_searched_is_sealed);
     g_test_add_func("/seal/echo-is-hidden-yet-a-hit-after-restart",
                     test_echo_is_hidden_yet_a_hit_after_restart);
+    g_test_add_func("/seal/credential-that-the-origin-issued-is-hidden",
+                    test_credential_that_the_origin_issued_is_hidden);
     g_test_add_func("/seal/rotating-token-costs-no-copy-unless-echoed",
                     test_rotating_token_costs_no_copy_unless_echoed);
     g_test_add_func("/seal/revalidation-by-another-keeps-an-echo-hidden",
