@@ -7,7 +7,7 @@ enum { BACKLOG_MAX = 4096 };
 Ledger *ledger_new(const LedgerSetup *setup)
 {
     Ledger *ledger = g_new0(Ledger, 1);
-    Testimony testimony = {.instance = setup->instance};
+    Testimony testimony = {0};
     WitnessState state;
 
     ledger->setup = *setup;
@@ -15,12 +15,16 @@ Ledger *ledger_new(const LedgerSetup *setup)
     ledger->backlog = rows_new();
     /* The first exchange reads it again, and reports any failure. */
     witness_read(setup->witness, &state, &testimony, NULL);
-    ledger->setup.instance = setup->book->shared ? testimony.instance : 0;
+    if (!setup->book->shared)
+        ledger->setup.instance = 0;
+    else if (testimony.shared)
+        ledger->setup.instance = testimony.instance;
     return ledger;
 }
 
 void ledger_free(Ledger *ledger)
 {
+    g_clear_pointer(&ledger->setup.predecessor, ledger_free);
     ledger->book->free(ledger->book);
     ledger->setup.witness->free(ledger->setup.witness);
     g_array_unref(ledger->backlog);

@@ -17,8 +17,9 @@
 typedef struct Ledger Ledger;
 
 typedef struct {
-    Book *book; /* the ledger takes both */
+    Book *book; /* the ledger takes these three */
     Witness *witness;
+    Ledger *predecessor; /* or NULL: the folder's own, to inherit from if it was the last used */
     bool read_only;
     uint8_t secret[DIGEST_SECRET_SIZE]; /* random, in case the book is new */
     uint64_t instance;                  /* random, in case the witness is */

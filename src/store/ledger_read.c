@@ -103,7 +103,8 @@ static bool read_book(Ledger *ledger, Receipt *receipt, GError **error)
 {
     g_auto(Row) summary = {0};
 
-    ledger->reached = (Testimony){.instance = ledger->setup.instance};
+    ledger->reached =
+        (Testimony){.instance = ledger->setup.instance, .shared = ledger->book->shared};
     if (!ledger_open_book(ledger, error) ||
         !ledger->book->read_summary(ledger->book, &summary, error))
         return false;
@@ -132,6 +133,9 @@ static bool check_witness(Ledger *ledger, WitnessState state, const Testimony *t
     /* A new instance joins a shared ledger without one. */
     if (state == WITNESS_ABSENT && !ledger->book->shared && ledger->reached.number > 0)
         return error_set(error, ERROR_DAMAGED, "the witness of %s is missing", name);
+    if (testimony->shared && !ledger->book->shared)
+        return error_set(error, ERROR_DAMAGED, "%s lacks what was sent while `database` was set",
+                         name);
     if (testimony->ahead)
         return error_set(error, ERROR_DAMAGED, "%s could not be written before weir last stopped",
                          name);
@@ -162,7 +166,21 @@ static void accept_damage(Ledger *ledger, const GError *damage, const Testimony 
         ledger,
         "damaged ledger: %s; %sassuming that every gate had a request in flight and every "
         "quota is spent, until the limits run out or `weir release`",
-        damage->message, shared ? "" : "setting it aside and ");
+        damage->message, shared || ledger->setup.read_only ? "" : "setting it aside and ");
+}
+
+/* The witness is of the folder's own ledger, and stays so until that is in the shared one. */
+static bool read_predecessor(Ledger *ledger, Testimony *testimony, Receipt *receipt, GError **error)
+{
+    Ledger *predecessor = ledger->setup.predecessor;
+
+    *testimony = (Testimony){0};
+    receipt->inherited = g_new(Receipt, 1);
+    predecessor->loaded = false;
+
+    bool read = ledger_exchange(predecessor, &(Batch){0}, receipt->inherited, error);
+    predecessor->book->close(predecessor->book);
+    return read;
 }
 
 /* Reads the whole ledger. What this process has seen of it is a better witness than the file. */
@@ -173,6 +191,9 @@ bool ledger_load(Ledger *ledger, Receipt *receipt, GError **error)
     WitnessState state = WITNESS_SOUND;
 
     if (!ledger->loaded && !witness_read(ledger->setup.witness, &state, &testimony, error))
+        return false;
+    if (ledger->setup.predecessor && state == WITNESS_SOUND && !testimony.shared &&
+        !read_predecessor(ledger, &testimony, receipt, error))
         return false;
     g_ptr_array_set_size(receipt->pages, 0);
     receipt->whole = true;
@@ -192,7 +213,7 @@ bool ledger_load(Ledger *ledger, Receipt *receipt, GError **error)
     memcpy(receipt->secret, ledger->setup.secret, DIGEST_SECRET_SIZE);
     if (failure)
         accept_damage(ledger, failure, &testimony, receipt);
-    else if (!ledger->needs_summary)
+    else if (!ledger->needs_summary && !receipt->inherited)
         ledger_owe_witness(ledger, false);
     return true;
 }

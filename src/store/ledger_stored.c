@@ -20,8 +20,7 @@ static Book *new_book(const char *state, const char *database, bool read_only, G
 Ledger *ledger_new_stored(const char *state, const char *database, bool read_only,
                           void (*notice)(const char *text), GError **error)
 {
-    g_autofree char *witness =
-        g_build_filename(state, database ? "database.witness" : "ledger.witness", NULL);
+    g_autofree char *witness = g_build_filename(state, "ledger.witness", NULL);
     LedgerSetup setup = {.read_only = read_only, .notice = notice};
 
     if (RAND_bytes(setup.secret, sizeof setup.secret) != 1 ||
@@ -33,5 +32,7 @@ Ledger *ledger_new_stored(const char *state, const char *database, bool read_onl
     if (!setup.book)
         return NULL;
     setup.witness = witness_new_file(witness);
+    if (database)
+        setup.predecessor = ledger_new_stored(state, NULL, true, notice, NULL);
     return ledger_new(&setup);
 }

@@ -18,7 +18,7 @@ typedef struct {
     uint64_t instance;
     Digest ledger;
     int64_t number;
-    uint32_t sum, ahead, unused, check;
+    uint32_t sum, ahead, shared, check;
 } Stored;
 
 G_STATIC_ASSERT(sizeof(Stored) == WITNESS_SIZE);
@@ -44,9 +44,9 @@ bool witness_read(Witness *witness, WitnessState *state, Testimony *testimony, G
                          "upgrade weir, or use another state folder",
                          GUINT32_FROM_LE(stored.format), FORMAT);
     *state = WITNESS_SOUND;
-    *testimony =
-        (Testimony){GUINT64_FROM_LE(stored.instance), stored.ledger, GINT64_FROM_LE(stored.number),
-                    GUINT32_FROM_LE(stored.sum), stored.ahead != 0};
+    *testimony = (Testimony){
+        GUINT64_FROM_LE(stored.instance), stored.ledger,      GINT64_FROM_LE(stored.number),
+        GUINT32_FROM_LE(stored.sum),      stored.shared != 0, stored.ahead != 0};
     return true;
 }
 
@@ -58,7 +58,8 @@ bool witness_write(Witness *witness, const Testimony *testimony, GError **error)
                      testimony->ledger,
                      GINT64_TO_LE(testimony->number),
                      GUINT32_TO_LE(testimony->sum),
-                     .ahead = GUINT32_TO_LE(testimony->ahead)};
+                     .ahead = GUINT32_TO_LE(testimony->ahead),
+                     .shared = GUINT32_TO_LE(testimony->shared)};
 
     stored.check = check_of(&stored);
     return witness->save(witness, (const uint8_t *)&stored, error);

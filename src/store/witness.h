@@ -16,7 +16,8 @@ typedef struct {
     Digest ledger;     /* its identity */
     int64_t number;    /* of the last page, with that page's checksum */
     uint32_t sum;
-    bool ahead; /* requests may have been sent that the ledger has not been told of */
+    bool shared; /* the ledger is in a database */
+    bool ahead;  /* requests may have been sent that the ledger has not been told of */
 } Testimony;
 
 typedef enum { WITNESS_ABSENT, WITNESS_GARBLED, WITNESS_SOUND } WitnessState;

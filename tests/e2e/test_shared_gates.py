@@ -208,3 +208,19 @@ def test_a_restored_database_is_damage(origin, postgres, start_instance, running
         answer = instance.get(origin.url("/3"), HASTY)
         assert answer.status == 429 and "damaged" in answer.json()["detail"]
     assert origin.count() == 2
+
+
+def test_joining_and_leaving_a_fleet_forgets_no_send(origin, postgres, start_weir, start_instance):
+    config = "interval = 0\nquota = 3 per day"
+    member, newcomer = start_instance(config), start_weir(config)
+    for number, weir in enumerate([member, newcomer]):
+        assert weir.get(origin.url(f"/{number}")).status == 200
+
+    newcomer.configure(f"database = {postgres.url}\n{config}")
+    newcomer.restart(crash=True).restart()
+    assert [member.get(origin.url(f"/more/{n}")).status for n in range(2)] == [200, 429]
+    assert "damaged" not in newcomer.log
+
+    newcomer.configure(config)
+    assert newcomer.restart().get(origin.url("/alone")).status == 429
+    assert "while `database` was set" in newcomer.log and origin.count() == 3

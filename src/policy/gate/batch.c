@@ -8,6 +8,9 @@ void batch_clear(Batch *batch)
 
 void receipt_clear(Receipt *receipt)
 {
+    if (receipt->inherited)
+        receipt_clear(receipt->inherited);
+    g_clear_pointer(&receipt->inherited, g_free);
     g_clear_pointer(&receipt->summary, g_bytes_unref);
     g_clear_pointer(&receipt->pages, g_ptr_array_unref);
     g_clear_pointer(&receipt->trouble, g_free);

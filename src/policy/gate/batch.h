@@ -9,12 +9,14 @@ typedef struct {
     GBytes *summary; /* or NULL; of every page so far, this one included */
 } Batch;
 
-typedef struct {
+typedef struct Receipt {
     bool whole;                         /* the pages are the whole ledger, not what is new in it */
     uint8_t secret[DIGEST_SECRET_SIZE]; /* when whole */
     bool damaged;                       /* when whole: some pages may be missing */
     GBytes *summary;                    /* when whole; or NULL */
     GPtrArray *pages;                   /* GBytes; unless whole, only other processes' */
+
+    struct Receipt *inherited; /* when whole: the ledger used before this one, or NULL */
 
     uint64_t recorded;  /* the serial of our last page that a crash could no longer hide */
     bool blocked;       /* nothing more can be recorded at present */

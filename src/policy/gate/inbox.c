@@ -89,7 +89,8 @@ static GArray *list_boots(const GPtrArray *pages)
     return boots;
 }
 
-static void read_old_page(Gates *gates, GBytes *page, const GArray *boots)
+static void read_old_page(Gates *gates, GBytes *page, const GArray *boots, RecordCall call,
+                          void *data)
 {
     PageReader reader = page_open(page);
     const Reading *last = (const Reading *)boots->data;
@@ -105,7 +106,7 @@ static void read_old_page(Gates *gates, GBytes *page, const GArray *boots)
         Record record = reader.record;
 
         record.stamp = stamp_carry(record.stamp, bridge);
-        gates_apply(gates, &record);
+        call(data, &record);
     }
 }
 
@@ -126,23 +127,78 @@ static GPtrArray *pages_to_read(const Receipt *receipt)
     return pages;
 }
 
+static void read_old_pages(Gates *gates, const GPtrArray *pages, RecordCall call, void *data)
+{
+    g_autoptr(GArray) boots = list_boots(pages);
+
+    for (guint i = 0; i < pages->len; i++)
+        read_old_page(gates, pages->pdata[i], boots, call, data);
+}
+
+static void apply_call(void *gates, const Record *record)
+{
+    gates_apply(gates, record);
+}
+
+typedef struct {
+    History *history;
+    MonoTime now;
+} Legacy;
+
+static void add_to_legacy(void *data, const Record *record)
+{
+    const Legacy *legacy = data;
+
+    history_apply(legacy->history, record, legacy->now);
+}
+
+/* What another ledger's pages add up to, as one page on our own clock. */
+static GBytes *sum_up(Gates *gates, const Receipt *receipt)
+{
+    g_autoptr(GPtrArray) pages = pages_to_read(receipt);
+    Legacy legacy = {history_new(gates->history->horizon_of, gates), gates->now.mono};
+    PageWriter writer = {0};
+
+    read_old_pages(gates, pages, add_to_legacy, &legacy);
+    history_write(legacy.history, &writer);
+    history_free(legacy.history);
+    return page_finish(&writer, &(PageHead){0});
+}
+
+/* Its digests were made with another secret, so each now stands for every URL or credential. */
+static void inherit(Gates *gates, const Receipt *receipt)
+{
+    g_autoptr(GBytes) page = sum_up(gates, receipt);
+    const History *history = gates->history;
+
+    for (PageReader reader = page_open(page); page_next(&reader);) {
+        Record record = reader.record;
+
+        record.digest = (Digest){{0}};
+        record.instance = gates->setup.instance;
+        if (record.kind != RECORD_DAMAGE || !history->damaged ||
+            mono_before(history->damage.at, record.stamp.at))
+            gates_write(gates, &record);
+    }
+}
+
 static void read_whole(Gates *gates, const Receipt *receipt)
 {
     g_autoptr(GPtrArray) pages = pages_to_read(receipt);
-    g_autoptr(GArray) boots = list_boots(pages);
 
     history_forget_sends(gates->history);
     gates->secret = digest_key(receipt->secret);
     gates->outbox.loaded = true;
     gates->outbox.since_summary = receipt->pages->len;
-    for (guint i = 0; i < pages->len; i++)
-        read_old_page(gates, pages->pdata[i], boots);
+    read_old_pages(gates, pages, apply_call, gates);
+    if (receipt->inherited)
+        inherit(gates, receipt->inherited);
     /* A weir that never runs for a whole day must prune its ledger too. */
     if (pages->len > 0 &&
         wall_since(gates->now.wall, page_open(pages->pdata[0]).head.written.wall).us >
             SUMMARY_EVERY.us)
         gates->outbox.last_summary.us = gates->now.mono.us - SUMMARY_EVERY.us;
-    if (receipt->damaged) {
+    if (receipt->damaged || (receipt->inherited && receipt->inherited->damaged)) {
         /* Other instances may still be sending what was lost, for one timeout more. */
         gates_write(gates, &(Record){RECORD_DAMAGE, "", .count = 1 + gates->setup.shared,
                                      .stamp = stamp_at(&gates->now, gates->now.mono)});

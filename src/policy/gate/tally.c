@@ -44,7 +44,7 @@ static guint count_within(const GArray *tallies, Span span, MonoTime now)
 void tallies_compact(GArray *tallies, Horizon horizon, guint allowance, MonoTime now)
 {
     bool crowded = count_within(tallies, horizon.longest, now) > allowance;
-    Span live_width = crowded ? (Span){horizon.longest.us / (allowance / 2)} : SPAN_ZERO;
+    Span live_width = crowded ? (Span){horizon.longest.us / MAX(allowance / 2, 1)} : SPAN_ZERO;
     Tally *all = (Tally *)tallies->data, *open[SORTS] = {NULL};
     guint kept = 0;
 
