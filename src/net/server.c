@@ -143,18 +143,30 @@ static void daemon_stop(Daemon *daemon)
     timer_stop(&daemon->turn);
 }
 
+/* Only the raw target is used, and libmicrohttpd 1.0 would refuse a path such as "/100%". */
+static size_t leave_escaped(void *data G_GNUC_UNUSED,
+                            struct MHD_Connection *connection G_GNUC_UNUSED, char *text)
+{
+    return strlen(text);
+}
+
 static bool daemon_start(Daemon *daemon, bool secure)
 {
     unsigned flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_USE_NO_LISTEN_SOCKET |
                      MHD_ALLOW_SUSPEND_RESUME | (secure ? MHD_USE_TLS : 0);
 
+#if MHD_VERSION >= 0x01000000
+    /* One thread owns the daemon. Unless told so, 1.0 defers each MHD_add_connection(). */
+    flags |= MHD_USE_NO_THREAD_SAFETY;
+#endif
     daemon->daemon = MHD_start_daemon(
         flags, 0, NULL, NULL, client_on_request, NULL, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         (size_t)POOL_SIZE, MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_URI_LOG_CALLBACK, client_on_target, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, client_on_completed, NULL, MHD_OPTION_NOTIFY_CONNECTION,
-        on_connection, daemon->server, secure ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END,
-        on_certificate_wanted, MHD_OPTION_END);
+        on_connection, daemon->server, MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
+        secure ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, on_certificate_wanted,
+        MHD_OPTION_END);
     if (daemon->daemon) {
         int fd = MHD_get_daemon_info(daemon->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
         daemon->watch = loop_watch(daemon->server->loop, fd, EPOLLIN, on_daemon_ready, daemon);
