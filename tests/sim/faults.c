@@ -200,10 +200,13 @@ static void reload(Machine *machine)
 /* Short, since weir tries again each second. */
 static int64_t end_of_outage(World *world)
 {
+    int64_t end = world->now + spread(world, MILLISECOND, 20 * SECOND);
+
     trace(world, "storage fails");
     if (world->machine_count == 1)
         world->tampered = true; /* a crash meanwhile leaves the witness ahead */
-    return world->now + spread(world, MILLISECOND, 20 * SECOND);
+    world->outage_until = MAX(world->outage_until, end);
+    return end;
 }
 
 static void fill_disk(Machine *machine)

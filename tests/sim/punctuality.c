@@ -130,6 +130,8 @@ void punctuality_loaded(const Machine *machine, bool damaged)
 
     if (damaged && !world->tampered)
         violate(world, "late: a sound ledger was taken to be damaged");
+    if (!damaged && world->machine_count == 1 && world->now >= world->outage_until)
+        world->tampered = false;
     if (world->last_page_boot != machine->boot && world->last_page_at > 0)
         world->dark += world->now - world->last_page_at;
     lose_open_claims(world);

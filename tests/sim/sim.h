@@ -144,7 +144,7 @@ struct World {
     int machine_count;
     bool trusted, can_synchronise, has_faults;
     Shelf shelf;
-    int64_t fault_at;
+    int64_t fault_at, outage_until;
     bool tampered; /* weir may rightly find damage */
 
     GPtrArray *charges;   /* Charge: all of them */
