@@ -6,12 +6,14 @@ import random
 import selectors
 import socket
 import struct
+import subprocess
 import time
 from statistics import median
 
 from harness.postgres import Postgres
 from measure import (Case, compare_hits, finish_load, percentile, print_table, request_head,
                      start_load)
+from servers import PROGRAMS
 
 SO_TIMESTAMPNS = 35
 CLOCK_MARGIN = 1.001  # weir allows this much for the error of the clock's rate
@@ -134,6 +136,9 @@ def fleet(lab):
     print_table("Sends over 1,000 gates at interval = 1ms", ["Ledger", "Sends/s", "weir's core"],
                 [["SQLite", *sends_a_second(lab, "")],
                  ["PostgreSQL", *sends_a_second(lab, shared())]])
+    postgres.new_database()
+    subprocess.run([PROGRAMS.parent / "sim/figures", lab.folder(), postgres.url], check=True)
+    print()
     origin = lab.origin(1024)
     compare_hits("1 KiB hits by kind of store", [
         Case(lab.weir(name="SQLite"), origin),

@@ -142,6 +142,17 @@ def test_a_request_that_never_left_costs_no_slot(make_origin, start_weir):
     assert origin.count() == 1
 
 
+def test_a_kept_connection_that_the_origin_has_closed_costs_no_slot(origin, start_weir):
+    origin.on("/*", Reply(close=True))
+    weir = start_weir("interval = 0\nquota = 3 per day")
+
+    for number in range(3):
+        assert weir.request("POST", origin.url(f"/{number}"), body="order").status == 200
+        wait_until(lambda: origin.arrivals[-1].socket.fileno() < 0, "the origin to close")
+
+    assert [arrival.body for arrival in origin.arrivals] == [b"order"] * 3
+
+
 def test_a_lost_request_ends_one_timeout_later(origin, start_weir):
     origin.on("/a", lambda arrival: arrival.reset())
     weir = start_weir("interval = 5m\ntimeout = 10m")
