@@ -102,7 +102,7 @@ void machine_start(Machine *machine)
 
 static int64_t after_latency(World *world)
 {
-    return world->now + spread(world, 20, LATENCY_MOST);
+    return world->now + spread(world, 20, world->latency);
 }
 
 void machine_work(Machine *machine)
@@ -145,7 +145,7 @@ static void note_recorded_hold(Machine *machine)
 
     if (machine->held_until > world->held_until && gates_holds_recorded(machine->gates) &&
         !machine->receipt.trouble && !machine->receipt.wants_summary && !machine->receipt.whole) {
-        world->held_from = world->now + (world->machine_count > 1 ? 2 * GATES_CLAIM_LEAD.us : 0);
+        world->held_from = world->now + (world->machine_count > 1 ? 2 * world->lead : 0);
         world->held_until = machine->held_until;
     }
 }
@@ -158,7 +158,7 @@ void machine_settle(Machine *machine)
     if (machine->receipt.whole)
         punctuality_loaded(machine, machine->receipt.damaged);
     if (machine->receipt.blocked)
-        punctuality_excuse(world, world->now + SECOND + 10 * LATENCY_MOST);
+        punctuality_excuse(world, world->now + SECOND + 10 * world->latency);
     gates_settle(machine_gates(machine), &machine->receipt);
     note_recorded_hold(machine);
     receipt_clear(&machine->receipt);

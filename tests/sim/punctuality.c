@@ -81,8 +81,7 @@ static void note_open(World *world, const Record *record)
 {
     Charge *claim = g_new(Charge, 1);
 
-    *claim = (Charge){record->id,
-                      .deadline = world->now + GATES_CLAIM_LEAD.us + with_rates(world->timeout),
+    *claim = (Charge){record->id, .deadline = world->now + world->lead + with_rates(world->timeout),
                       .dark_at_start = world->dark};
     if (!g_hash_table_contains(world->open, &claim->id))
         g_hash_table_insert(world->open, &claim->id, claim);
@@ -221,7 +220,7 @@ static int64_t term_due(const Machine *machine, Term *term)
  */
 static int64_t tolerance(const World *world)
 {
-    int64_t alone = GATES_CLAIM_LEAD.us + 6 * LATENCY_MOST;
+    int64_t alone = world->lead + 6 * world->latency;
 
     int64_t drift = 0;
 

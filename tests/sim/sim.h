@@ -21,7 +21,6 @@
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 #define NEVER (INT64_MAX / 4)
-#define LATENCY_MOST (3 * MILLISECOND) /* of each half of a commit */
 
 enum { MACHINES_MOST = 3, TERMS_MOST = 10, CONFIGS = 3, SINGLE_URLS = 3 };
 
@@ -131,6 +130,7 @@ struct World {
     unsigned paths;
     bool has_calendar, is_eager, refuses;
     int64_t pace, timeout, backoff;
+    int64_t latency, lead; /* the most that half a commit takes, and that a claim is ahead */
     GTimeZone *zone;
     Config *configs[CONFIGS];
     Request *requests[PATHS];

@@ -166,7 +166,7 @@ static void notify_others(const Machine *writer)
 
         if (machine != writer && machine->gates && machine->news_at == NEVER)
             machine->news_at =
-                MAX(machine->asleep_until, world->now + spread(world, 20, LATENCY_MOST));
+                MAX(machine->asleep_until, world->now + spread(world, 20, world->latency));
     }
 }
 

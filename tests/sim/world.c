@@ -78,6 +78,9 @@ static void create(World *world)
     world->fault_at = NEVER;
     shelf_init(&world->shelf);
     terms_invent(world);
+    world->latency =
+        one_in(world, 4) ? MIN(world->timeout / 20, 60 * MILLISECOND) : 3 * MILLISECOND;
+    world->lead = CLAMP(6 * world->latency, GATES_LEAD_LEAST.us, GATES_LEAD_MOST.us);
     for (int i = 0; i < world->machine_count; i++)
         create_machine(world, &world->machines[i]);
 }

@@ -19,7 +19,9 @@
  */
 enum { GATES_HOSTS_MAX = 20000 };
 
-#define GATES_CLAIM_LEAD span_millis(25)
+/* How far ahead a claim is made: three times the slowest of the recent commits, within these. */
+#define GATES_LEAD_LEAST span_millis(25)
+#define GATES_LEAD_MOST span_millis(250)
 
 typedef struct Gates Gates;
 typedef struct Gate Gate;

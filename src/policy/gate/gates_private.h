@@ -34,7 +34,8 @@ typedef struct {
     GBytes *taken;        /* the unsettled page */
     size_t since_summary; /* records */
     size_t summary_size;
-    MonoTime last_receipt, last_page, last_summary, last_announced;
+    Span commit_time; /* the slowest of late */
+    MonoTime last_batch, last_receipt, last_page, last_summary, last_announced;
 } Outbox;
 
 struct Gates {
@@ -100,6 +101,7 @@ void gates_write(Gates *gates, const Record *record);  /* to memory and the ledg
 void gates_record(Gates *gates, const Record *record, bool in_ledger); /* one or the other */
 void gates_mark_time(Gates *gates);
 void gates_announce(Gates *gates);
+Span gates_lead(const Gates *gates);
 MonoTime gates_batch_due(const Gates *gates);
 
 /* inbox.c */

@@ -214,6 +214,10 @@ static void note_state(Gates *gates, const Receipt *receipt)
     Outbox *outbox = &gates->outbox;
 
     gates->stale = gates->stale || outbox->blocked != receipt->blocked;
+    if (outbox->unsettled && !receipt->blocked)
+        outbox->commit_time =
+            span_max((Span){outbox->commit_time.us / 8 * 7},
+                     span_min(mono_since(gates->now.mono, outbox->last_batch), GATES_LEAD_MOST));
     outbox->unsettled = false;
     outbox->blocked = receipt->blocked;
     outbox->recorded = receipt->recorded;

@@ -67,7 +67,7 @@ void line_apply(Line *line, const Usage *usage, const Record *record, MonoTime n
 /* Clocks drift apart while it waits. One that is alive and yet misses its turn gets longer. */
 static Span grace_of(const Want *want, MonoTime now)
 {
-    Span grace = {LINE_GRACE.us + mono_since(now, want->since).us / 1000};
+    Span grace = {LINE_GRACE.us + MAX(mono_since(now, want->since).us, 0) / 1000};
 
     return span_min((Span){grace.us << 2 * want->misses}, LINE_GRACE_MOST);
 }
@@ -78,13 +78,17 @@ MonoTime line_turn(Line *line, Usage *usage, uint64_t self, MonoTime now, MonoTi
         line->yielding_since = now;
     for (guint i = 0; line->wants && i < line->wants->len; i++) {
         Want *want = &g_array_index(line->wants, Want, i);
+        MonoTime ready = usage_free_at(usage, &want->applicant, now);
 
-        if (want->missed || mono_before(horizon, usage_free_at(usage, &want->applicant, now)))
+        if (want->missed || mono_before(horizon, ready))
             continue;
         if (want->instance == self)
             break;
 
-        MonoTime turn = mono_add(line->yielding_since, grace_of(want, line->yielding_since));
+        /* Its instance may claim less far ahead than we do. */
+        MonoTime since = mono_before(now, ready) ? ready : line->yielding_since;
+        MonoTime turn = mono_add(since, grace_of(want, since));
+        line->yielding_since = since;
         line->yielding = mono_before(now, turn);
         if (line->yielding)
             return turn;

@@ -113,6 +113,13 @@ void gates_leave(Gates *gates)
     gates->outbox.news_due = gates->outbox.blocked;
 }
 
+/* A claim may have to wait for one commit to end before its own begins. */
+Span gates_lead(const Gates *gates)
+{
+    return span_min(span_max((Span){3 * gates->outbox.commit_time.us}, GATES_LEAD_LEAST),
+                    GATES_LEAD_MOST);
+}
+
 MonoTime gates_batch_due(const Gates *gates)
 {
     const Outbox *outbox = &gates->outbox;
@@ -186,6 +193,7 @@ bool gates_take_batch(Gates *gates, Batch *batch)
     }
     outbox->news_due = false;
     outbox->unsettled = true;
+    outbox->last_batch = now;
     return true;
 }
 

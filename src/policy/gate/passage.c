@@ -179,7 +179,7 @@ static void recheck_claims(Gates *gates, Gate *gate)
 
         MonoTime at = usage_free_at(gate->usage, &pass->waiter.applicant, now);
         count_claim(gates, pass, 1);
-        if (mono_before(mono_add(now, GATES_CLAIM_LEAD), at))
+        if (mono_before(mono_add(now, GATES_LEAD_MOST), at))
             withdraw(gates, pass);
         else
             pass->start = mono_max(pass->start, at);
@@ -236,12 +236,13 @@ static void ask_for_turns(Gates *gates, Gate *gate, MonoTime *wake)
 /* Claims a slot for all that can have one. Returns whether any did, else when to look again. */
 static bool make_claims(Gates *gates, Gate *gate, MonoTime *wake)
 {
-    MonoTime now = gates->now.mono, horizon = mono_add(now, GATES_CLAIM_LEAD);
+    Span lead = gates_lead(gates);
+    MonoTime now = gates->now.mono, horizon = mono_add(now, lead);
     Pick pick = queue_pick(&gate->queue, gate->usage, now, horizon);
 
     if (!pick.waiter) {
         gate->line.yielding = false;
-        *wake = mono_min(*wake, (MonoTime){pick.at.us - GATES_CLAIM_LEAD.us});
+        *wake = mono_min(*wake, (MonoTime){pick.at.us - lead.us});
         return false;
     }
 

@@ -23,6 +23,7 @@ typedef struct {
     Gates *gates; /* NULL while stopped */
     Ledger *ledger;
     GPtrArray *calls;
+    Span commit_time;
 } Rig;
 
 /* All that has been logged since the rig was made. */
@@ -50,6 +51,9 @@ static inline void rig_exchange(Rig *rig, const Batch *batch)
     g_auto(Receipt) receipt;
 
     ledger_exchange(rig->ledger, batch, &receipt, NULL);
+    rig->now.mono = mono_add(rig->now.mono, rig->commit_time);
+    rig->now.wall = wall_add(rig->now.wall, rig->commit_time);
+    gates_set_time(rig->gates, &rig->now);
     gates_settle(rig->gates, &receipt);
 }
 
@@ -66,7 +70,7 @@ static inline void rig_take_events(Rig *rig)
     }
 }
 
-/* Does all that is due, in no time. */
+/* Does all that is due. Only commits take any time. */
 static inline void rig_work(Rig *rig)
 {
     for (;;) {

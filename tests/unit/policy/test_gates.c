@@ -35,6 +35,24 @@ static void test_nothing_goes_before_it_is_recorded(void)
     g_assert_true(call->gone);
 }
 
+static void test_slow_disk_makes_no_request_late(void)
+{
+    g_autoptr(Rig) rig = rig_new("interval = 1s");
+    MonoTime answered = rig->now.mono;
+
+    rig->commit_time = span_millis(60);
+    for (int i = 0; i < 3; i++) {
+        Call *call = rig_ask(rig, A);
+
+        while (!call->gone)
+            rig_wait(rig, span_millis(1));
+        if (i > 0)
+            g_assert_cmpint(mono_since(call->gone_at, answered).us, ==, 1001000);
+        answered = rig->now.mono;
+        rig_answer(rig, call, 200, "");
+    }
+}
+
 static void test_unmetered_gate_writes_nothing_and_never_wakes(void)
 {
     g_autoptr(Rig) rig = rig_new("interval = 0");
@@ -320,5 +338,6 @@ int main(int argc, char **argv)
     g_test_add_func("/gates/long-queue", test_long_queue);
     g_test_add_func("/gates/hosts-are-bounded", test_hosts_are_bounded);
     g_test_add_func("/gates/report", test_report);
+    g_test_add_func("/gates/slow-disk-makes-no-request-late", test_slow_disk_makes_no_request_late);
     return g_test_run();
 }
