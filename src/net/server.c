@@ -152,13 +152,13 @@ static size_t leave_escaped(void *data G_GNUC_UNUSED,
 
 static bool daemon_start(Daemon *daemon, bool secure)
 {
-    unsigned flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_USE_NO_LISTEN_SOCKET |
+    /*
+     * MHD_USE_NO_THREAD_SAFETY, without which 1.0 defers each MHD_add_connection(). It is given by
+     * value, since a binary built on 0.9.75, which ignores it, may be run with 1.0.
+     */
+    const unsigned one_thread = 1U << 19;
+    unsigned flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_USE_NO_LISTEN_SOCKET | one_thread |
                      MHD_ALLOW_SUSPEND_RESUME | (secure ? MHD_USE_TLS : 0);
-
-#if MHD_VERSION >= 0x01000000
-    /* One thread owns the daemon. Unless told so, 1.0 defers each MHD_add_connection(). */
-    flags |= MHD_USE_NO_THREAD_SAFETY;
-#endif
     daemon->daemon = MHD_start_daemon(
         flags, 0, NULL, NULL, client_on_request, NULL, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
         (size_t)POOL_SIZE, MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
