@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <openssl/x509.h>
+#include <poll.h>
 
 enum { RECEIVE_BUFFER = 64 * 1024 };
 
@@ -30,6 +31,7 @@ struct Transfer {
     Timer timer;
 
     bool sent;
+    bool found_closed, reconnected; /* a kept connection was dead before a byte was sent */
     int64_t uploaded;
     Head head;
     Fault fault; /* found by weir, and so truer than libcurl's */
@@ -104,7 +106,12 @@ static void on_done(CURL *easy, CURLcode code)
 
     curl_easy_getinfo(easy, CURLINFO_PRIVATE, &private);
     Transfer *transfer = (Transfer *)private;
-    if (code != CURLE_OK) {
+    if (transfer->found_closed && !transfer->reconnected) {
+        transfer->reconnected = true;
+        multi_remove(transfer->origins->multi, easy);
+        curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
+        multi_add(transfer->origins->multi, easy);
+    } else if (code != CURLE_OK) {
         note_fault(transfer, fault_of(code, transfer->sent),
                    *transfer->curl_detail ? transfer->curl_detail : curl_easy_strerror(code));
         finish(transfer, -1);
@@ -160,6 +167,15 @@ static curl_socket_t open_socket(void *data, curlsocktype purpose G_GNUC_UNUSED,
     return fd;
 }
 
+/* libcurl 8.23 reuses a connection that it saw alive in the last second without looking again. */
+static bool is_closed(CURL *easy)
+{
+    struct pollfd socket = {CURL_SOCKET_BAD, POLLRDHUP, 0};
+
+    curl_easy_getinfo(easy, CURLINFO_ACTIVESOCKET, &socket.fd);
+    return poll(&socket, 1, 0) > 0;
+}
+
 /* Called before each try at sending. libcurl tries again by itself if a reused connection dies. */
 static int before_request(void *data, char *peer G_GNUC_UNUSED, char *local G_GNUC_UNUSED,
                           int peer_port G_GNUC_UNUSED, int local_port G_GNUC_UNUSED)
@@ -172,6 +188,10 @@ static int before_request(void *data, char *peer G_GNUC_UNUSED, char *local G_GN
     }
     if (clock_mono().us >= transfer->send_by.us) {
         note_fault(transfer, FAULT_TIMEOUT, "no connection was made within \"timeout\"");
+        return CURL_PREREQFUNC_ABORT;
+    }
+    if (!transfer->found_closed && is_closed(transfer->easy)) {
+        transfer->found_closed = true;
         return CURL_PREREQFUNC_ABORT;
     }
     transfer->sent = true;
