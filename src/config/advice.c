@@ -24,14 +24,20 @@ static Place place_in(const Case *c, const char *setting)
     return section_place(c->rule, c->base, setting);
 }
 
+/* The interval between any two requests of a route, whatever their URLs. */
+static Span shared_interval(const Route *route)
+{
+    if (!route->rule || !route->rule->limits.per_url)
+        return route->settings.interval;
+    return route->settings.counted ? route->api->limits.interval : SPAN_ZERO;
+}
+
 static void advise_quotas(Adviser *adviser, const Case *c, const Section *owner,
                           const GPtrArray *quotas)
 {
     const Settings *settings = &c->route->settings;
     bool is_own = owner == c->rule || !c->rule;
-    Span interval = c->rule && !c->route->rule->limits.per_url ? settings->interval
-                    : settings->counted                        ? c->route->api->limits.interval
-                                                               : SPAN_ZERO;
+    Span interval = shared_interval(c->route);
 
     for (unsigned i = 0; i < quotas->len; i++) {
         const Quota *quota = quotas->pdata[i];

@@ -2,7 +2,6 @@
 #include "config/values.h"
 
 #include "base/error.h"
-#include "http/fields.h"
 #include "http/syntax.h"
 
 enum { DEFAULT_PORT = 9347 };
