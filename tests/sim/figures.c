@@ -11,6 +11,7 @@
 #include "sys/clock.h"
 
 #include <stdio.h>
+#include <time.h>
 
 enum { GATES = 1000, MILLION = 1000000, QUEUED = 10000, ROUNDS = 9, DECISIONS = 200000 };
 
@@ -28,6 +29,12 @@ static char *new_state(void)
 static double microseconds_since(MonoTime start)
 {
     return (double)mono_since(clock_mono(), start).us;
+}
+
+/* Costs are in CPU time, which other processes do not add to. */
+static double cpu_microseconds(void)
+{
+    return (double)clock() * 1e6 / CLOCKS_PER_SEC;
 }
 
 static int compare_doubles(const void *a, const void *b)
@@ -146,10 +153,10 @@ static void measure_ledger(const char *name, int sends, int hosts)
         const GArray *quotas = ((GateReport *)reports->pdata[0])->quotas;
         g_assert_cmpint(g_array_index(quotas, QuotaReport, 0).used, ==, sends / hosts);
 
-        start = clock_mono();
+        double cpu = cpu_microseconds();
         for (int i = 0; i < DECISIONS; i++)
             keeper_forecast(keeper, requests[0]);
-        decisions[round] = microseconds_since(start) / DECISIONS;
+        decisions[round] = (cpu_microseconds() - cpu) / DECISIONS;
     }
     printf("| Start-up, %s | %.1f ms |\n", name, median(starts));
     printf("| Decision, %s | %.2f µs |\n", name, median(decisions));
@@ -212,12 +219,12 @@ static void measure_unmetered(void)
     for (int round = 0; round < ROUNDS; round++) {
         int64_t sends = 0;
         Asker asker = {keeper, requests[0], .sends = &sends};
-        MonoTime start = clock_mono();
+        double cpu = cpu_microseconds();
 
         ask(&asker);
         while (asker.ticket)
             run_for(loop, SPAN_ZERO);
-        passes[round] = microseconds_since(start) / (double)sends;
+        passes[round] = (cpu_microseconds() - cpu) / (double)sends;
     }
     printf("| A request's whole passage through a gate with no limits | %.2f µs |\n",
            median(passes));
@@ -233,7 +240,7 @@ static void measure_queue(void)
     double joins[ROUNDS];
 
     for (int round = 0; round < ROUNDS; round++) {
-        MonoTime start = clock_mono();
+        double cpu = cpu_microseconds();
 
         for (int i = 0; i < QUEUED; i++) {
             askers[i] = (Asker){keeper, .request = requests[0]};
@@ -241,7 +248,7 @@ static void measure_queue(void)
         }
         for (int i = 0; i < QUEUED; i++)
             ticket_cancel(askers[i].ticket);
-        joins[round] = microseconds_since(start) / QUEUED;
+        joins[round] = (cpu_microseconds() - cpu) / QUEUED;
     }
     printf("| Joining and leaving a queue of up to 10,000 | %.2f µs |\n", median(joins));
 }

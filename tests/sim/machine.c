@@ -78,7 +78,7 @@ Gates *machine_gates(Machine *machine)
     return machine->gates;
 }
 
-static void ignore(const char *text G_GNUC_UNUSED)
+void ignore_notice(const char *text G_GNUC_UNUSED)
 {
 }
 
@@ -89,10 +89,10 @@ void machine_start(Machine *machine)
 
     trace(world, "machine %d: weir starts", index_of(machine));
     machine->ledger = storage_open(machine);
-    machine->gates =
-        gates_new(&(GatesSetup){(uint64_t)between(world, 1, NEVER),
-                                ledger_instance(machine->ledger), world->machine_count > 1, ignore},
-                  world->configs[machine->config]->rulebook, world->trusted, &now);
+    machine->gates = gates_new(&(GatesSetup){(uint64_t)between(world, 1, NEVER),
+                                             ledger_instance(machine->ledger),
+                                             world->machine_count > 1, ignore_notice},
+                               world->configs[machine->config]->rulebook, world->trusted, &now);
     machine->start_at = NEVER;
     machine->arrival_at = world->now;
     machine_commit(machine);

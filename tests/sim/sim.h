@@ -175,6 +175,7 @@ void terms_clear(World *world);
 int64_t term_period(const World *world, const Term *term, int64_t wall);
 
 /* machine.c */
+void ignore_notice(const char *text);
 void machine_boot(Machine *machine, int64_t at);
 int64_t machine_wall(const Machine *machine);
 void machine_set_wall(Machine *machine, int64_t offset, double slew, bool synchronised);

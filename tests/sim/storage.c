@@ -238,17 +238,13 @@ static void free_witness(Witness *witness)
     g_free(witness);
 }
 
-static void ignore(const char *text G_GNUC_UNUSED)
-{
-}
-
 Ledger *storage_open(Machine *machine)
 {
     World *world = machine->world;
     MemoryBook *book = g_new0(MemoryBook, 1);
     MemoryWitness *witness = g_new(MemoryWitness, 1);
     LedgerSetup setup = {&book->book, &witness->witness,
-                         .instance = (uint64_t)between(world, 1, NEVER), .notice = ignore};
+                         .instance = (uint64_t)between(world, 1, NEVER), .notice = ignore_notice};
 
     book->machine = machine;
     book->book = (Book){"the book",   world->machine_count > 1,

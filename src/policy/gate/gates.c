@@ -123,7 +123,7 @@ static void append_value(gpointer key G_GNUC_UNUSED, gpointer value, gpointer ar
     g_ptr_array_add(array, value);
 }
 
-GPtrArray *gates_list(const Gates *gates)
+static GPtrArray *gates_list(const Gates *gates)
 {
     GPtrArray *list = g_ptr_array_new();
 

@@ -69,7 +69,7 @@ struct Gates {
 /* gates.c */
 Gate *gates_find(const Gates *gates, const char *host, uint16_t port); /* or NULL */
 Gate *gates_get(Gates *gates, const char *host, uint16_t port);
-GPtrArray *gates_list(const Gates *gates);
+
 GPtrArray *gate_sites(const Gates *gates, const Gate *gate);
 Usage *gate_usage(Gates *gates, Gate *gate);
 bool gates_have_room(Gates *gates, const Gate *gate);

@@ -339,7 +339,7 @@ MonoTime usage_lane_free_at(Usage *usage, guint lane, MonoTime now)
     return at;
 }
 
-MonoTime usage_url_free_at(const Usage *usage, const Applicant *applicant, MonoTime now)
+static MonoTime url_free_at(const Usage *usage, const Applicant *applicant, MonoTime now)
 {
     const Limit *limit = usage->lanes[applicant->lane].per_url;
     const UrlUse *use = limit ? g_hash_table_lookup(usage->urls, &applicant->url) : NULL;
@@ -354,14 +354,14 @@ MonoTime usage_url_free_at(const Usage *usage, const Applicant *applicant, MonoT
 MonoTime usage_free_at(Usage *usage, const Applicant *applicant, MonoTime now)
 {
     return mono_max(mono_max(usage_lane_free_at(usage, applicant->lane, now),
-                             usage_url_free_at(usage, applicant, now)),
+                             url_free_at(usage, applicant, now)),
                     held_until(usage, applicant, now));
 }
 
 MonoTime usage_applicant_forecast(const Usage *usage, const Applicant *applicant, MonoTime now)
 {
     const Lane *lane = &usage->lanes[applicant->lane];
-    MonoTime url = usage_url_free_at(usage, applicant, now);
+    MonoTime url = url_free_at(usage, applicant, now);
 
     if (mono_is_never(url))
         url = mono_add(now, elapsed_padded(lane->per_url->span));

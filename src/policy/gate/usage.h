@@ -57,11 +57,10 @@ bool usage_alike(const Usage *usage, const Applicant *a, const Applicant *b);
 Digest usage_origin_digest(const Origin *origin);
 
 /*
- * These say from when a request may surely go, as far as each part of the gate is concerned: no
+ * These say from when a request may surely go, by what its lane has to pass or by everything: no
  * earlier than `now`, and MONO_NEVER if a send has to end or a hold to be released first.
  */
 MonoTime usage_lane_free_at(Usage *usage, guint lane, MonoTime now);
-MonoTime usage_url_free_at(const Usage *usage, const Applicant *applicant, MonoTime now);
 MonoTime usage_free_at(Usage *usage, const Applicant *applicant, MonoTime now);
 
 /* The running hold that binds the applicant longest, or NULL. With no applicant, the whole gate. */
