@@ -18,8 +18,7 @@ Copy storing_confirm(const Copy *stored, const Fields *fields, Moment sent, Span
 typedef enum {
     STORING_SKIP,    /* the cache stays as it is */
     STORING_KEEP,    /* store this copy */
-    STORING_RECHECK, /* nothing new yet: store `previous` again, with `copy`'s date and recheck time
-                      */
+    STORING_RECHECK, /* store `previous` again, with the times of `copy` */
 } Storing;
 
 /*
