@@ -6,6 +6,7 @@
 #include "policy/operand.h"
 #include "policy/redaction.h"
 #include "policy/schedule.h"
+#include "policy/verdict.h"
 #include "sys/clock.h"
 #include "sys/zones.h"
 
@@ -108,27 +109,23 @@ static void add_gate(GString *out, const Outlook *outlook, Keeper *keeper)
     }
 }
 
-static const char *verdict_of(const Outlook *outlook)
+static const char *describe_outcome(const Outlook *outlook)
 {
+    static const char *const outcomes[] = {
+        [VERDICT_SEND] = "sent to the origin at once",
+        [VERDICT_HOLD] = "held until its slot, then sent to the origin",
+        [VERDICT_STALE] = "answered with the stale copy, and a refresh is queued",
+        [VERDICT_UNRECORDED] = "refused with 503, as a send could not be recorded",
+        [VERDICT_HALTED] = "refused with 429, until `weir release`",
+        [VERDICT_TOO_LATE] = "refused with 429, as the next slot is further off than \"wait\"",
+    };
     ReuseKind reuse = outlook->reuse.kind;
-    Turn turn = outlook->turn;
 
     if (reuse == REUSE_FRESH || reuse == REUSE_STALE)
         return "answered from the cache, at no cost";
     if (freshness_forbids_fetch(outlook->request))
         return "nothing is sent, as the request says only-if-cached";
-    if (reuse == REUSE_WHILE_REFRESHING ||
-        (reuse == REUSE_AS_FALLBACK && turn.kind != TURN_NOW && turn.kind != TURN_BUSY))
-        return "answered with the stale copy, and a refresh is queued";
-    if (turn.kind == TURN_NOW)
-        return "sent to the origin at once";
-    if (turn.kind == TURN_UNRECORDED)
-        return "refused with 503, as a send could not be recorded";
-    if (turn.kind == TURN_HALTED)
-        return "refused with 429, until `weir release`";
-    if (turn.wait.us > outlook->route->settings.wait.us)
-        return "refused with 429, as the next slot is further off than \"wait\"";
-    return "held until its slot, then sent to the origin";
+    return outcomes[verdict_of(reuse, outlook->turn, outlook->route->settings.wait)];
 }
 
 char *explanation_of(const Config *config, Keeper *keeper, const Request *request, Found found)
@@ -146,7 +143,7 @@ char *explanation_of(const Config *config, Keeper *keeper, const Request *reques
     add_route(out, &outlook);
     add_copy(out, &outlook);
     add_gate(out, &outlook, keeper);
-    g_string_append_printf(out, "Now      %s\n", verdict_of(&outlook));
+    g_string_append_printf(out, "Now      %s\n", describe_outcome(&outlook));
     if (config_tunnels(config, &request->url.origin))
         g_string_append(out, "         but by CONNECT it is tunnelled, past the cache and gate\n");
     g_string_append_printf(out, "\nSettings in force\n%s", settings);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "policy/redaction.h"
+#include "policy/verdict.h"
 #include "proxy/dispatch_private.h"
 #include "sys/clock.h"
 
@@ -157,18 +158,18 @@ static bool is_patient(const Waiter *waiter)
 
 static bool must_go_without(const Waiter *waiter, Turn turn)
 {
-    if (turn.kind == TURN_NOW)
-        return false;
-    if (turn.kind != TURN_BUSY && waiter_has_fallback(waiter))
+    Verdict verdict =
+        verdict_of(reuse_of(waiter).kind, turn, mono_since(waiter->deadline, clock_mono()));
+    FlightState state = waiter->flight->state;
+
+    if (verdict == VERDICT_STALE)
         return true;
     /* Another instance may be fetching this very thing, whatever the gate says. */
-    if (waiter->flight->state == FLIGHT_LEASING || waiter->flight->state == FLIGHT_LOADING)
+    if (state == FLIGHT_LEASING || state == FLIGHT_LOADING)
         return false;
-    if (turn.kind == TURN_HALTED)
-        return true;
-    if (turn.kind == TURN_UNRECORDED)
+    if (verdict == VERDICT_UNRECORDED)
         return !(waiter->background && is_patient(waiter));
-    return turn.wait.us > mono_since(waiter->deadline, clock_mono()).us;
+    return verdict == VERDICT_HALTED || verdict == VERDICT_TOO_LATE;
 }
 
 /* A client that joins a watch or a refresh will take it ahead of the other background work. */
