@@ -30,8 +30,3 @@ static inline Value value_blob(const void *data, size_t size)
 {
     return (Value){.kind = VALUE_BLOB, .bytes = {size ? data : "", size}};
 }
-
-static inline Value value_digest(const Digest *digest)
-{
-    return value_blob(digest->bytes, DIGEST_SIZE);
-}
