@@ -36,7 +36,7 @@ static void report_when_recorded(Keeper *keeper, const char *gate, const GError 
 
     Pending *pending = g_new(Pending, 1);
     *pending = (Pending){done, data, keeper, json_text(gate)};
-    keeper_when_recorded(keeper, on_recorded, pending);
+    keeper_when_recorded(keeper, true, on_recorded, pending);
 }
 
 void action_hold(Keeper *keeper, const json_t *arguments, ActionDone done, void *data)

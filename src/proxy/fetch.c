@@ -217,7 +217,9 @@ static void on_end(void *data, const TransferResult *result)
         take_whole(fetch);
     else
         take_fault(fetch, result);
-    keeper_when_recorded(fetch->flight->dispatch->keeper, fetch_settle, fetch);
+    /* Were its end not on record, a crash would make the gate take the request for lost. */
+    keeper_when_recorded(fetch->flight->dispatch->keeper, !fetch_settings(fetch)->metered,
+                         fetch_settle, fetch);
 }
 
 static ssize_t read_upload(void *data, int64_t offset, void *buffer, size_t capacity)

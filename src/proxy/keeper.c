@@ -11,6 +11,7 @@
 enum { RECENT_LINES = 100, RECENT_PAGES = 256, CLOSING_BATCHES = 3 };
 
 typedef struct {
+    uint64_t page;
     LoopCall done;
     void *data;
 } Promise;
@@ -21,7 +22,7 @@ struct Keeper {
     Ledger *ledger;
     Scribe *scribe; /* NULL if it only peeks */
     Timer timer;
-    GQueue promises; /* Promise */
+    GQueue promises; /* Promise, by page */
     GQueue recent;   /* GBytes: our last pages, newest first */
 };
 
@@ -52,7 +53,9 @@ static Gates *gates_now(Keeper *keeper)
 
 static bool promise_is_due(const Keeper *keeper)
 {
-    return keeper->promises.head && gates_holds_recorded(keeper->gates);
+    const GList *first = keeper->promises.head;
+
+    return first && gates_page_recorded(keeper->gates, ((const Promise *)first->data)->page);
 }
 
 /* Follows everything that may have given the gates something to do. */
@@ -268,9 +271,14 @@ bool ticket_observe(Ticket *ticket, int status, const Fields *fields, Rebuke reb
     return refused;
 }
 
-void keeper_when_recorded(Keeper *keeper, LoopCall done, void *data)
+void keeper_when_recorded(Keeper *keeper, bool holds_only, LoopCall done, void *data)
 {
-    g_queue_push_tail(&keeper->promises, g_memdup2(&(Promise){done, data}, sizeof(Promise)));
+    Promise promise = {gates_last_page(keeper->gates, holds_only), done, data};
+    GList *before = keeper->promises.tail;
+
+    while (before && ((const Promise *)before->data)->page > promise.page)
+        before = before->prev;
+    g_queue_insert_after(&keeper->promises, before, g_memdup2(&promise, sizeof promise));
     set_timer(keeper);
 }
 

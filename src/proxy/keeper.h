@@ -64,8 +64,8 @@ void ticket_cancel(Ticket *ticket); /* frees it */
  */
 bool ticket_observe(Ticket *ticket, int status, const Fields *fields, Rebuke rebuke);
 
-/* Calls `done` once all holds so far would outlive a crash, or cannot be made to. */
-void keeper_when_recorded(Keeper *keeper, LoopCall done, void *data);
+/* Calls `done` once all so far, or only the holds, would outlive a crash or cannot be made to. */
+void keeper_when_recorded(Keeper *keeper, bool holds_only, LoopCall done, void *data);
 
 /* Frees the ticket. */
 void ticket_end(Ticket *ticket, Ending ending);

@@ -104,3 +104,12 @@ def test_refusal_with_a_broken_head_still_holds_the_gate(origin, start_weir, res
     assert weir.get(origin.url("/a")).status == 502
     assert int(weir.get(origin.url("/b")).headers["Retry-After"]) > 3000
     assert origin.count() == 1
+
+
+def test_a_crash_just_after_an_answer_leaves_only_the_remainder(make_origin, start_weir):
+    weir = start_weir("timeout = 1h")
+    for number in range(2, 10):
+        origin = make_origin(f"127.0.0.{number}")
+        weir.get(origin.url())
+        weir.restart(crash=True)
+        assert int(weir.get(origin.url("/other")).headers["Retry-After"]) <= 301

@@ -143,7 +143,8 @@ static void note_recorded_hold(Machine *machine)
 {
     World *world = machine->world;
 
-    if (machine->held_until > world->held_until && gates_holds_recorded(machine->gates) &&
+    if (machine->held_until > world->held_until &&
+        gates_page_recorded(machine->gates, gates_last_page(machine->gates, true)) &&
         !machine->receipt.trouble && !machine->receipt.wants_summary && !machine->receipt.whole) {
         world->held_from = world->now + (world->machine_count > 1 ? 2 * world->lead : 0);
         world->held_until = machine->held_until;

@@ -92,8 +92,11 @@ void gates_settle(Gates *gates, const Receipt *receipt);
 /* Another instance has written to the ledger, or the connection to it has changed. */
 void gates_expect_news(Gates *gates);
 
-/* Whether every hold and release so far would outlive a crash, or cannot be made to. */
-bool gates_holds_recorded(const Gates *gates);
+/* The page that has, or will have, the last record so far; or else the last hold or release. */
+uint64_t gates_last_page(const Gates *gates, bool holds_only);
+
+/* Whether a page would outlive a crash, or cannot be made to. */
+bool gates_page_recorded(const Gates *gates, uint64_t page);
 
 /* SPAN_FOREVER holds until a release. With no origin, every gate is released. */
 void gates_hold(Gates *gates, const Origin *origin, Span span);

@@ -202,9 +202,14 @@ void gates_expect_news(Gates *gates)
     gates->outbox.news_due = true;
 }
 
-bool gates_holds_recorded(const Gates *gates)
+uint64_t gates_last_page(const Gates *gates, bool holds_only)
 {
-    return gates->outbox.blocked || gates->outbox.recorded >= gates->outbox.binding;
+    return holds_only ? gates->outbox.binding : gates->outbox.serial + gates->outbox.page_due;
+}
+
+bool gates_page_recorded(const Gates *gates, uint64_t page)
+{
+    return gates->outbox.blocked || gates->outbox.recorded >= page;
 }
 
 const char *gates_trouble(const Gates *gates)

@@ -124,9 +124,9 @@ static void test_hold_stops_a_request_that_is_already_recorded(void)
     gates_take_batch(rig->gates, &batch);
     gates_observe(rig->gates, &first->pass, 200, &fields, REBUKE_HALT);
     rig_exchange(rig, &batch);
-    g_assert_false(gates_holds_recorded(rig->gates));
+    g_assert_false(gates_page_recorded(rig->gates, gates_last_page(rig->gates, true)));
     rig_work(rig);
-    g_assert_true(gates_holds_recorded(rig->gates));
+    g_assert_true(gates_page_recorded(rig->gates, gates_last_page(rig->gates, true)));
     g_assert_true(!second->gone && second->delays > 0);
     g_assert_cmpint(gates_forecast_pass(rig->gates, &second->pass).kind, ==, TURN_HALTED);
     gates_release(rig->gates, &first->request->url.origin);
