@@ -83,6 +83,12 @@ gboolean g_cond_wait_until(GCond *cond, GMutex *mutex, gint64 end_time)
 
 /* Once */
 
+/* The first GError allocates a lock and publishes it unseen, so make one before any thread. */
+__attribute__((constructor)) static void make_first_error(void)
+{
+    g_error_free(g_error_new_literal(G_FILE_ERROR, 0, ""));
+}
+
 typedef struct {
     GOnce *once;
     GThreadFunc function;
@@ -157,14 +163,30 @@ void g_bytes_unref(GBytes *bytes)
 }
 
 /*
- * Thread pools: a job comes after its push, and before the freeing of its pool. A pool's own
- * blocks, such as the links of its queue, are freed by its threads, and so are kept out of sight.
+ * Queues and thread pools: a job comes after its push, and before the freeing of its pool. Their
+ * own blocks, such as links, are freed by the thread that takes a job, and so are kept out of
+ * sight.
  */
 
 #define UNSEEN(statement)                          \
     AnnotateIgnoreWritesBegin(__FILE__, __LINE__); \
     statement;                                     \
     AnnotateIgnoreWritesEnd(__FILE__, __LINE__)
+
+void g_async_queue_push(GAsyncQueue *queue, gpointer data)
+{
+    __tsan_release(data);
+    UNSEEN(REAL(g_async_queue_push)(queue, data));
+}
+
+gpointer g_async_queue_try_pop(GAsyncQueue *queue)
+{
+    gpointer data = REAL(g_async_queue_try_pop)(queue);
+
+    if (data)
+        __tsan_acquire(data);
+    return data;
+}
 
 typedef struct {
     GFunc function;
