@@ -6,10 +6,9 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
-enum { SWEEP_SECONDS = 1, ROUNDS_PER_TURN = 16 };
+enum { SWEEP_SECONDS = 1 };
 
 /* GnuTLS's certificate callback has no argument of ours. */
 static _Thread_local Server *this_server;
@@ -49,6 +48,7 @@ static void on_closed(Server *server, Client *client)
         report_distrust(client->connected->host);
     /* 0.9.75 does not always report the end of a request. */
     client_end_request(client);
+    client->daemon->clients--;
     g_queue_unlink(&server->clients, &client->link);
     client_free(client);
 }
@@ -73,7 +73,7 @@ static ssize_t pull(gnutls_transport_ptr_t transport, void *buffer, size_t capac
     return size;
 }
 
-static void on_connection(void *data, struct MHD_Connection *connection, void **context,
+void server_on_connection(void *data, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode code)
 {
     Server *server = data;
@@ -85,6 +85,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
     Client *client = g_steal_pointer(&server->arriving);
     client->connection = connection;
     *context = client;
+    client->daemon->clients++;
     g_queue_push_tail_link(&server->clients, &client->link);
     if (client_uses_tls(client)) {
         g_hash_table_insert(server->secured, GINT_TO_POINTER(client->fd), client);
@@ -93,7 +94,7 @@ static void on_connection(void *data, struct MHD_Connection *connection, void **
 }
 
 /* The CONNECT target chooses the certificate. SNI is never consulted. */
-static int on_certificate_wanted(gnutls_session_t session,
+int server_on_certificate_wanted(gnutls_session_t session,
                                  const gnutls_datum_t *issuers G_GNUC_UNUSED,
                                  int issuer_count G_GNUC_UNUSED,
                                  const gnutls_pk_algorithm_t *algorithms G_GNUC_UNUSED,
@@ -111,78 +112,10 @@ static int on_certificate_wanted(gnutls_session_t session,
     return 0;
 }
 
-/* The sweep keeps the deadlines, so libmicrohttpd's only timeout is 0: work left over. */
-static void daemon_run(void *data)
-{
-    Daemon *daemon = data;
-    MHD_UNSIGNED_LONG_LONG timeout = 0;
-
-    timer_stop(&daemon->turn);
-    for (int round = 0; round < ROUNDS_PER_TURN; round++) {
-        MHD_run(daemon->daemon);
-        if (MHD_get_timeout(daemon->daemon, &timeout) == MHD_NO || timeout > 0)
-            return;
-    }
-    daemon_wake(daemon);
-}
-
-static void on_daemon_ready(void *daemon, uint32_t events G_GNUC_UNUSED)
-{
-    daemon_run(daemon);
-}
-
-void daemon_wake(Daemon *daemon)
-{
-    timer_soon(&daemon->turn);
-}
-
-static void daemon_stop(Daemon *daemon)
-{
-    g_clear_pointer(&daemon->watch, loop_unwatch);
-    g_clear_pointer(&daemon->daemon, MHD_stop_daemon);
-    timer_stop(&daemon->turn);
-}
-
-/* Only the raw target is used, and libmicrohttpd 1.0 would refuse a path such as "/100%". */
-static size_t leave_escaped(void *data G_GNUC_UNUSED,
-                            struct MHD_Connection *connection G_GNUC_UNUSED, char *text)
-{
-    return strlen(text);
-}
-
-static bool daemon_start(Daemon *daemon, bool secure)
-{
-    /*
-     * MHD_USE_NO_THREAD_SAFETY, without which 1.0 defers each MHD_add_connection(). It is given by
-     * value, since a binary built on 0.9.75, which ignores it, may be run with 1.0.
-     */
-    const unsigned one_thread = 1U << 19;
-    unsigned flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_USE_NO_LISTEN_SOCKET | one_thread |
-                     MHD_ALLOW_SUSPEND_RESUME | (secure ? MHD_USE_TLS : 0);
-    daemon->daemon = MHD_start_daemon(
-        flags, 0, NULL, NULL, client_on_request, NULL, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-        (size_t)POOL_SIZE, MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
-        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_URI_LOG_CALLBACK, client_on_target, NULL,
-        MHD_OPTION_NOTIFY_COMPLETED, client_on_completed, NULL, MHD_OPTION_NOTIFY_CONNECTION,
-        on_connection, daemon->server, MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
-        secure ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, on_certificate_wanted,
-        MHD_OPTION_END);
-    if (daemon->daemon) {
-        int fd = MHD_get_daemon_info(daemon->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-        daemon->watch = loop_watch(daemon->server->loop, fd, EPOLLIN, on_daemon_ready, daemon);
-    }
-    if (!daemon->watch) {
-        log_line("cannot start libmicrohttpd%s, so a connection was dropped",
-                 secure ? " with TLS" : "");
-        daemon_stop(daemon);
-    }
-    return daemon->daemon != NULL;
-}
-
 void server_add(Server *server, int fd, const Origin *connected, Leaf *leaf)
 {
     static const struct sockaddr_in nobody = {.sin_family = AF_INET};
-    Daemon *daemon = leaf ? &server->secure : &server->plain;
+    Daemon *daemon = daemon_with_room(server, leaf != NULL);
     Client *client = g_new(Client, 1);
 
     *client = (Client){.link.data = client,
@@ -194,7 +127,7 @@ void server_add(Server *server, int fd, const Origin *connected, Leaf *leaf)
                        .since = server->seconds,
                        .target = g_string_new(NULL)};
     server->arriving = client;
-    if (daemon->daemon || daemon_start(daemon, leaf != NULL)) {
+    if (daemon) {
         MHD_add_connection(daemon->daemon, fd, (const struct sockaddr *)&nobody, sizeof nobody);
         daemon_wake(daemon);
     } else {
@@ -267,8 +200,7 @@ Server *server_new(Loop *loop, const ClientEvents *events, void *data)
         .loop = loop,
         .events = events,
         .data = data,
-        .plain = {.server = server, .turn = timer_new(loop, daemon_run, &server->plain)},
-        .secure = {.server = server, .turn = timer_new(loop, daemon_run, &server->secure)},
+        .daemons = g_ptr_array_new_with_free_func(daemon_free),
         .secured = g_hash_table_new(NULL, NULL),
         .sweep = timer_new(loop, on_sweep, server),
     };
@@ -281,8 +213,7 @@ void server_free(Server *server)
     /* libmicrohttpd will not stop while a connection is suspended. */
     for (GList *link = server->clients.head; link; link = link->next)
         client_doom(link->data);
-    daemon_stop(&server->plain);
-    daemon_stop(&server->secure);
+    g_ptr_array_unref(server->daemons);
     timer_stop(&server->sweep);
     g_hash_table_unref(server->secured);
     g_free(server);

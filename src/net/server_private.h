@@ -1,4 +1,4 @@
-/* What net/server.c and net/client.c share. */
+/* What net/server.c, net/daemon.c and net/client.c share. */
 #pragma once
 
 #include "net/server.h"
@@ -13,7 +13,9 @@ enum {
 
 typedef struct {
     Server *server;
-    struct MHD_Daemon *daemon; /* started on first use */
+    bool secure;
+    struct MHD_Daemon *daemon;
+    unsigned clients;
     LoopWatch *watch;
     Timer turn;
 } Daemon;
@@ -22,7 +24,7 @@ struct Server {
     Loop *loop;
     const ClientEvents *events;
     void *data;
-    Daemon plain, secure;
+    GPtrArray *daemons;
     GQueue clients;
     Client *arriving;    /* during MHD_add_connection() */
     GHashTable *secured; /* each TLS Client, by descriptor */
@@ -53,8 +55,17 @@ struct Client {
     Reply *reply;
 };
 
+/* Starts another if need be. NULL if that fails. */
+Daemon *daemon_with_room(Server *server, bool secure);
+void daemon_free(gpointer data);
+
 /* Has libmicrohttpd run soon. */
 void daemon_wake(Daemon *daemon);
+
+/* libmicrohttpd's callbacks for a connection. */
+void server_on_connection(void *data, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode code);
+gnutls_certificate_retrieve_function2 server_on_certificate_wanted;
 
 /* libmicrohttpd's callbacks for a request. */
 void *client_on_target(void *unused, const char *target, struct MHD_Connection *connection);

@@ -3,8 +3,7 @@
 #include "proxy/exchange.h"
 #include "proxy/passage.h"
 #include "sys/clock.h"
-
-#include <sched.h>
+#include "sys/scheduler.h"
 
 enum { WORKER_LIMIT = 8, DRAIN_SECONDS = 30 };
 
@@ -28,9 +27,7 @@ static bool open_listeners(Proxy *proxy, GError **error)
 
 static bool start_workers(Proxy *proxy, GError **error)
 {
-    cpu_set_t allowed;
-    int count =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : WORKER_LIMIT;
+    int count = scheduler_processors();
 
     for (int i = 0; i < MIN(count, WORKER_LIMIT); i++) {
         Worker *worker = worker_start(proxy, error);
@@ -52,6 +49,7 @@ static bool open_parts(Proxy *proxy, GError **error)
     if (!proxy->poller)
         return false;
     proxy->watcher = watcher_new(proxy->dispatch);
+    scheduler_prefer_promptness(); /* a send must not wait behind a worker's hits */
     return start_workers(proxy, error);
 }
 

@@ -1,5 +1,7 @@
 #include "store/scribe.h"
 
+#include "sys/scheduler.h"
+
 /* Counted, since a call posted to the loop may outlive scribe_stop(). */
 struct Scribe {
     Loop *loop;
@@ -78,6 +80,7 @@ static gpointer run(gpointer data)
     Scribe *scribe = data;
     bool shared = ledger_is_shared(scribe->ledger), listening = shared;
 
+    scheduler_prefer_promptness();
     g_mutex_lock(&scribe->lock);
     while (scribe->submitted || !scribe->stopping) {
         if (scribe->submitted)
