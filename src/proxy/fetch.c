@@ -188,6 +188,7 @@ static void take_fault(Fetch *fetch, const TransferResult *result)
     g_autoptr(GPtrArray) secrets = redaction_credentials(errand->request, errand->lookup.route);
 
     counter_add(COUNTER_ORIGIN_FAULTS);
+    flight_close(fetch->flight); /* a reader who sees the break may ask again at once */
     fetch->is_streaming = false;
     fetch->failure = fault_answer(result, &errand->request->url.origin, secrets);
     if (fetch->reception.body && !fetch->reception.confirms)

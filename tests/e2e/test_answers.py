@@ -1,5 +1,6 @@
 """What a client sees in each situation: a copy, the origin's answer, a wait or an error."""
 
+import http.client
 import threading
 
 import pytest
@@ -164,3 +165,21 @@ def test_an_origin_that_is_down_or_silent_is_named(make_origin, start_weir):
 
 def test_an_unknown_api_name_is_explained(start_weir):
     assert "[api]" in problem_of(start_weir().get("/stocks/a"), 404, "http_request_error")
+
+
+def test_a_retry_after_a_broken_transfer_does_not_join_the_failed_fetch(origin, start_weir):
+    weir = start_weir("interval = 1ms")
+
+    for number in range(10):
+        url, begun = origin.url(f"/{number}"), threading.Event()
+
+        def break_off(arrival, begun=begun):
+            arrival.send("HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\n12345")
+            arrival.pause(until=begun)
+
+        origin.on(f"/{number}", break_off, Reply("whole"))
+        with weir.send(url) as first, first.begin() as answer, weir.connect() as retry:
+            begun.set()
+            with pytest.raises((http.client.IncompleteRead, ConnectionError)):
+                answer.read()
+            assert retry.request(url).text == "whole"
