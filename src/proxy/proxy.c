@@ -49,7 +49,7 @@ static bool open_parts(Proxy *proxy, GError **error)
     if (!proxy->poller)
         return false;
     proxy->watcher = watcher_new(proxy->dispatch);
-    scheduler_prefer_promptness(); /* a send must not wait behind a worker's hits */
+    scheduler_prefer_promptness();
     return start_workers(proxy, error);
 }
 

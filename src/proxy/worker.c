@@ -5,6 +5,7 @@
 #include "proxy/exchange.h"
 #include "proxy/passage.h"
 #include "sys/clock.h"
+#include "sys/scheduler.h"
 
 void worker_follow_config(Worker *worker)
 {
@@ -95,6 +96,7 @@ static gpointer run(gpointer data)
     worker->acceptor = acceptor_new(worker->loop, proxy->listeners, &acceptor_events, worker);
     worker->drain_check = timer_new(worker->loop, check_drained, worker);
 
+    scheduler_give_way(); /* a send must not wait behind hits */
     loop_run(worker->loop);
 
     timer_stop(&worker->drain_check);

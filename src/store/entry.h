@@ -11,6 +11,15 @@ typedef struct {
 
 /* Takes over the copy's fields, and a reference of its own to the body. */
 Entry *entry_new(Copy copy, Spool *body);
+/* A hit is mostly waiting for memory, and a compact entry is one block with its fields and body. */
+static inline void entry_prefetch(const Entry *entry)
+{
+    enum { LINE = 64, OPENING = 2048 };
+
+    for (uintptr_t at = (uintptr_t)entry; at < (uintptr_t)entry + OPENING; at += LINE)
+        __builtin_prefetch((const void *)at);
+}
+
 Entry *entry_ref(Entry *entry);
 void entry_unref(Entry *entry);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Entry, entry_unref)

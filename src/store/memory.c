@@ -182,6 +182,7 @@ Found memory_find(Memory *memory, const Lookup *lookup, Glance *glance)
         next = item->next;
         if (item->url != url)
             continue;
+        entry_prefetch(item->entry);
         if (!selects(item, lookup)) {
             found.other_variants = true;
         } else if (G_UNLIKELY(item->in_file) &&

@@ -2,10 +2,11 @@
 
 #include <sched.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SHORTEST_SLICE_NS = 100000, RESET_ON_FORK = 1 };
+enum { SHORTEST_SLICE_NS = 100000, RESET_ON_FORK = 1, NICENESS = 10 };
 
 /* sched_setattr(2), which glibc wraps only from 2.41. */
 typedef struct {
@@ -33,4 +34,10 @@ void scheduler_prefer_promptness(void)
     attributes.runtime = SHORTEST_SLICE_NS;
     attributes.flags |= RESET_ON_FORK; /* the threads that it starts do bulk work */
     syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/* On Linux a nice value belongs to one thread. */
+void scheduler_give_way(void)
+{
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
 }

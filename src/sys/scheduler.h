@@ -9,3 +9,6 @@ int scheduler_processors(void);
  * gives it no larger share. Kernels before 6.12 ignore it.
  */
 void scheduler_prefer_promptness(void);
+
+/* Has the calling thread give way to the process's others when they want the same processor. */
+void scheduler_give_way(void);
