@@ -5,6 +5,7 @@
 #include "http/gzip.h"
 #include "policy/poll.h"
 #include "policy/redaction.h"
+#include "store/seal.h"
 #include "sys/clock.h"
 
 static const Settings *settings_of(const Reception *reception)
@@ -35,8 +36,7 @@ static bool has_no_body(const Reception *reception)
 
 static Spool *body_for(const Reception *reception)
 {
-    const Lookup *lookup = reception->lookup;
-    g_autoptr(GPtrArray) credentials = redaction_credentials(lookup->request, lookup->route);
+    g_autoptr(GPtrArray) credentials = seal_credentials(reception->lookup, false);
     Spool *body = spool_new();
 
     if (credentials->len == 0)

@@ -1,6 +1,7 @@
 #include "store/local.h"
 
 #include "policy/redaction.h"
+#include "store/seal.h"
 
 enum { VERIFIERS = 2 };
 
@@ -213,17 +214,17 @@ void local_put(Local *local, const Lookup *lookup, Change *put)
 
     put->label = label_for(lookup, ++local->last_id);
     put->secret = lookup->secret;
-    put->credentials = redaction_credentials(lookup->request, lookup->route);
+    put->credentials = seal_credentials(lookup, false);
     put->expires = wall_add(entry->copy.sent.wall, found.freshness.lifetime);
     put->replaced = g_array_new(FALSE, FALSE, sizeof(int64_t));
 
-    put->keyed_credentials = put->credentials->len > 0
-                                 ? redaction_keyed_credentials(lookup->request, lookup->route)
-                                 : g_ptr_array_ref(put->credentials);
+    put->keyed_credentials = put->credentials->len > 0 ? seal_credentials(lookup, true)
+                                                       : g_ptr_array_ref(put->credentials);
 
-    /* A revalidation may reuse the body before it has been searched, so assume the worst till then.
-     */
     put->echo = spool_echo(entry->body);
+    if (lookup->request->body_size > 0) /* no search could know a key from the request's body */
+        put->echo = MAX(put->echo, ECHO_KEYED);
+    /* A revalidation may reuse the body before it is searched, so assume the worst till then. */
     if (put->credentials->len > put->keyed_credentials->len)
         spool_set_echo(entry->body, ECHO_ANY);
     else if (put->credentials->len > 0)

@@ -1,6 +1,5 @@
 #include "store/record.h"
 
-#include "policy/redaction.h"
 #include "store/codec.h"
 
 /*
@@ -106,9 +105,7 @@ static GBytes *unseal_content(Choice *choice, Text content)
     SealKey *key = &choice->seals[choice->echo].key;
 
     if (!choice->seals[choice->echo].known) {
-        g_autoptr(GPtrArray) credentials =
-            choice->echo == ECHO_KEYED ? redaction_keyed_credentials(lookup->request, lookup->route)
-                                       : redaction_credentials(lookup->request, lookup->route);
+        g_autoptr(GPtrArray) credentials = seal_credentials(lookup, choice->echo == ECHO_KEYED);
         *key = seal_key(lookup->secret, credentials);
         choice->seals[choice->echo].known = true;
     }

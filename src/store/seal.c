@@ -21,6 +21,17 @@ static int compare_strings(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+GPtrArray *seal_credentials(const Lookup *lookup, bool keyed_only)
+{
+    const Request *request = lookup->request;
+    GPtrArray *credentials = keyed_only ? redaction_keyed_credentials(request, lookup->route)
+                                        : redaction_credentials(request, lookup->route);
+
+    if (request->body_size > 0)
+        g_ptr_array_add(credentials, g_base64_encode(request->body.bytes, DIGEST_SIZE));
+    return credentials;
+}
+
 SealKey seal_key(const DigestKey *secret, const GPtrArray *credentials)
 {
     static const char *const halves[] = {"seal, first half", "seal, second half"};

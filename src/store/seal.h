@@ -1,13 +1,20 @@
 /* Encrypts what echoes a request's credentials, so that only a request with them can read it. */
 #pragma once
 
+#include "policy/freshness.h"
 #include "store/entry.h"
 
 typedef struct {
     uint8_t bytes[2 * DIGEST_SIZE];
 } SealKey;
 
-/* `credentials` are strings, as redaction_credentials() gives them, in any order. */
+/*
+ * What a request's answer may be sealed under: its credentials, or only those in its key. A body
+ * may hold a key that weir cannot recognise, so its digest counts as one.
+ */
+GPtrArray *seal_credentials(const Lookup *lookup, bool keyed_only);
+
+/* `credentials` are strings, in any order. */
 SealKey seal_key(const DigestKey *secret, const GPtrArray *credentials);
 
 /* AES-256-GCM. Unsealing gives NULL for another key or for damage. */

@@ -170,3 +170,17 @@ def test_a_public_lifetime_does_not_cross_credentials(start_weir, origin):
     weir = start_weir("interval = 0")
     callers = CALLERS[:6]
     assert len({weir.get(origin.url("/me"), headers).text for headers in callers}) == len(callers)
+
+
+@pytest.mark.parametrize("padding", [0, 2 << 20], ids=["small", "large"])
+def test_a_key_in_a_posted_body_is_not_written_when_it_is_echoed(origin, start_weir, padding):
+    weir = start_weir("methods = GET HEAD POST\nfresh = 1h")
+    body = b'{"login": "Pb3kT9vQ6xWm1Zr8"}'
+    origin.on("*", Reply(body + b" " * padding))
+
+    weir.request("POST", origin.url(), body=body)
+    weir.restart()
+    again = weir.request("POST", origin.url(), body=body)
+    assert again.hit and again.body == body + b" " * padding
+    for path in weir.state.rglob("*"):
+        assert not path.is_file() or b"Pb3kT9vQ6xWm1Zr8" not in path.read_bytes(), path
