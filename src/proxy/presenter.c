@@ -5,7 +5,7 @@
 #include "proxy/stream.h"
 
 /* Replies are kept for a second at most, since Age then changes. */
-enum { KEPT_REPLY_LIMIT = 4096, KEPT_BYTES_LIMIT = 8 << 20, SIGHTINGS = 1024 };
+enum { KEPT_REPLY_LIMIT = 4096, KEPT_BYTES_LIMIT = 16 << 20, SIGHTINGS = 1024 };
 
 struct Presenter {
     Loop *loop;
