@@ -11,11 +11,6 @@ static const struct {
 #undef X
 };
 
-const char *problem_type(Problem problem)
-{
-    return problems[problem].type;
-}
-
 Answer *answer_page(int status, const char *content_type, Text body)
 {
     g_autoptr(Spool) spool = spool_of(body.data, body.size);
@@ -47,7 +42,7 @@ Answer *answer_problem(Problem problem, const char *format, ...)
     Answer *answer = answer_page(status, "application/problem+json", text_of(body));
 
     answer->problem = problem;
-    fields_add_printf(&answer->extra, "Proxy-Status", "weir; error=%s", problem_type(problem));
+    fields_add_printf(&answer->extra, "Proxy-Status", "weir; error=%s", problems[problem].type);
     return answer;
 }
 

@@ -69,9 +69,6 @@ Answer *answer_problem(Problem problem, const char *format, ...) G_GNUC_PRINTF(2
 /* A stored copy, fresh or not. */
 Answer *answer_from_cache(Entry *entry, Span age, Span ttl);
 
-/* RFC 9209's name for a problem. */
-const char *problem_type(Problem problem);
-
 /* A problem's detail, for a log or another message. */
 char *answer_detail(const Answer *answer);
 

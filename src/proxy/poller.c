@@ -1,27 +1,12 @@
-#include "proxy/poller.h"
+#include "proxy/poller_private.h"
 
 #include "policy/redaction.h"
 #include "proxy/poll_page.h"
 #include "proxy/poll_result.h"
 #include "sys/clock.h"
 
-#include <stdatomic.h>
-
 /* Past either, collected polls are forgotten early, and then new ones are refused. */
 enum { POLL_COUNT_LIMIT = 20000, POLL_RESULTS_LIMIT = 1 << 30 };
-
-/* A client that has followed the link to a result may still repeat its request for it. */
-#define LINK_GRACE span_minutes(1)
-
-struct Poller {
-    PollHost host;         /* first, so that a poll leads back here */
-    GHashTable *by_finder; /* the polls that a request may join or collect */
-    GHashTable *by_handle;
-    GQueue all, collected; /* oldest first */
-    uint64_t last_number;
-    int64_t result_bytes;
-    atomic_uint awaiting_hits;
-};
 
 struct PollWaiter {
     Poll *poll;     /* it waits for one of these three */
@@ -82,6 +67,13 @@ static Digest handle_of(Digest id)
     return digest_of(NULL, &id, sizeof id);
 }
 
+Poll *poller_find(const Poller *poller, Digest id)
+{
+    Digest handle = handle_of(id);
+
+    return g_hash_table_lookup(poller->by_handle, &handle);
+}
+
 static void set_awaits_hit(Poll *poll, bool awaits)
 {
     if (awaits != poll->awaits_hit)
@@ -126,7 +118,7 @@ static void forget(Poll *poll)
     poll_free(poll);
 }
 
-static void mark_collected(Poll *poll)
+void poller_mark_collected(Poll *poll)
 {
     poll->record.collected = true;
     if (poll->in_collected.data == NULL) {
@@ -136,14 +128,14 @@ static void mark_collected(Poll *poll)
 }
 
 /* Only a client that knows the ID can still come for it. */
-static void give_up_result(Poll *poll)
+void poller_give_up_result(Poll *poll)
 {
     if (!poll->record.announced) {
         forget(poll);
         return;
     }
     detach(poll);
-    mark_collected(poll);
+    poller_mark_collected(poll);
     poll_save(poll);
 }
 
@@ -166,7 +158,7 @@ static void waiter_answer(Answer *answer, void *data)
     answered(answer, client);
 }
 
-static Answer *result_for(Poll *poll, const char *base, bool is_first_client)
+Answer *poller_result_for(Poll *poll, const char *base, bool is_first_client)
 {
     Answer *answer = poll_result(poll, is_first_client);
 
@@ -189,7 +181,7 @@ static void hand_over(PollWaiter *waiter)
 {
     Poll *poll = waiter->poll;
 
-    waiter->result = result_for(poll, waiter->base, waiter->is_first_client);
+    waiter->result = poller_result_for(poll, waiter->base, waiter->is_first_client);
     g_queue_unlink(&poll->waiters, &waiter->link);
     waiter->poll = NULL;
     timer_after(&waiter->timer, SPAN_ZERO);
@@ -208,7 +200,7 @@ static void on_finished(Poll *poll)
     }
     if (collected) {
         detach(poll);
-        mark_collected(poll);
+        poller_mark_collected(poll);
     } else {
         set_awaits_hit(poll, poll->record.state == POLL_DONE);
     }
@@ -301,7 +293,7 @@ static void join_or_collect(PollWaiter *waiter, Poll *poll, Digest id, Span wait
     poll_wake(poll, id);
     if (finished) {
         hand_over(waiter);
-        give_up_result(poll);
+        poller_give_up_result(poll);
     }
 }
 
@@ -352,124 +344,7 @@ void poller_note_hit(Poller *poller, const Request *request)
     Poll *poll = g_hash_table_lookup(poller->by_finder, &finder);
 
     if (poll != NULL && poll_state_is_final(poll->record.state))
-        give_up_result(poll);
-}
-
-static Poll *find_by_id(const Poller *poller, Digest id)
-{
-    Digest handle = handle_of(id);
-
-    return g_hash_table_lookup(poller->by_handle, &handle);
-}
-
-/* Whether it was still unfinished. The poll may be gone afterwards. */
-static bool cancel(Poll *poll)
-{
-    bool unfinished = !poll_state_is_final(poll->record.state);
-
-    if (unfinished)
-        poll_cancel(poll);
-    else if (!poll->record.collected || poll->collectable_until.us != 0)
-        give_up_result(poll);
-    return unfinished;
-}
-
-static Answer *serve_result(Poll *poll, const Request *request, const char *base)
-{
-    if (!poll_state_is_final(poll->record.state))
-        return poll_page(poll, 202, base);
-    if (!poll->record.collected && request_is(request, "GET")) {
-        poll->collectable_until = mono_add(clock_mono(), LINK_GRACE);
-        mark_collected(poll);
-        poll_save(poll);
-    }
-    return result_for(poll, base, false);
-}
-
-static Answer *refuse_method(const char *allowed)
-{
-    Answer *answer = answer_problem(PROBLEM_METHOD, "This resource takes only %s.", allowed);
-
-    fields_add(&answer->extra, "Allow", allowed);
-    return answer;
-}
-
-Answer *poller_serve(Poller *poller, const Request *request, const char *base)
-{
-    size_t skipped = MIN(strlen(POLLER_PATH), request->url.path.size);
-    Text rest = {request->url.path.data + skipped, request->url.path.size - skipped};
-    bool reads = request_is(request, "GET") || request_is(request, "HEAD");
-    Digest id;
-    Poll *poll = poll_page_take_id(&rest, &id) ? find_by_id(poller, id) : NULL;
-    bool is_result = text_is(rest, "/result");
-
-    if (poll == NULL || !poll->record.announced || (rest.size > 0 && !is_result))
-        return answer_problem(PROBLEM_NOT_FOUND,
-                              "There is no such poll. A finished one is kept for a day at most.");
-    if (!reads && (is_result || !request_is(request, "DELETE")))
-        return refuse_method(is_result ? "GET, HEAD" : "GET, HEAD, DELETE");
-    poll_wake(poll, id);
-    if (!reads)
-        cancel(poll);
-    return is_result ? serve_result(poll, request, base) : poll_page(poll, 200, base);
-}
-
-json_t *poller_list(const Poller *poller, size_t limit, size_t *total)
-{
-    json_t *list = json_array();
-
-    *total = poller->all.length - poller->collected.length;
-    for (GList *link = poller->all.tail; link && json_array_size(list) < limit; link = link->prev) {
-        const Poll *poll = link->data;
-
-        if (!poll->record.collected)
-            json_array_insert_new(list, 0, poll_page_summary(poll));
-    }
-    return list;
-}
-
-/* By number, or by URL as it was asked for or as it is listed. */
-static bool is_named(const Poll *poll, const char *which, const char *redacted)
-{
-    guint64 number;
-
-    if (which == NULL)
-        return true;
-    if (g_ascii_string_to_unsigned(which, 10, 0, G_MAXUINT64, &number, NULL))
-        return number == poll->record.number;
-    if (redacted == NULL)
-        return false;
-    if (poll->request == NULL)
-        return strcmp(redacted, poll->record.url) == 0;
-
-    g_autofree char *url = url_format(&poll->request->url);
-    return strcmp(which, url) == 0 || strcmp(which, poll->record.url) == 0;
-}
-
-unsigned poller_cancel(Poller *poller, const char *which)
-{
-    const char *link = which ? strstr(which, POLLER_PATH) : NULL;
-    Text rest = text_of(link ? link + strlen(POLLER_PATH) : which ? which : "");
-    Digest id;
-
-    if (poll_page_take_id(&rest, &id)) {
-        Poll *poll = find_by_id(poller, id);
-
-        return poll != NULL && cancel(poll);
-    }
-
-    g_autoptr(Request) request = which ? request_new("GET", which, NULL, NULL) : NULL;
-    g_autofree char *url = request ? url_format(&request->url) : NULL;
-    g_autofree char *redacted =
-        request ? redaction_url(&request->url, &route_of(poller, request)->settings) : NULL;
-    unsigned count = 0;
-
-    for (GList *item = poller->all.head, *next; item != NULL; item = next) {
-        next = item->next;
-        if (is_named(item->data, url ? url : which, redacted))
-            count += cancel(item->data);
-    }
-    return count;
+        poller_give_up_result(poll);
 }
 
 static void restore(Poller *poller, PollRecord record)
@@ -478,7 +353,7 @@ static void restore(Poller *poller, PollRecord record)
 
     enlist(poll);
     if (record.collected)
-        mark_collected(poll);
+        poller_mark_collected(poll);
     else
         set_awaits_hit(poll, record.state == POLL_DONE);
     if (record.shows_id)
