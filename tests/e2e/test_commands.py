@@ -67,7 +67,7 @@ def test_output_that_cannot_be_written_is_an_error():
 
 
 def test_hold_and_release(start_weir, origin, command):
-    weir = start_weir(f"[api shop]\nurl = {origin.base}\ninterval = 0\nfresh = 1h")
+    weir = start_weir(f"[api shop]\nurl = {origin.base}\ninterval = 1ms\nfresh = 1h")
     weir.get("/shop/kept")
 
     assert command(weir, "hold", "shop", "2", "hours") == "holding shop for 2h\n"
