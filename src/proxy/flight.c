@@ -153,14 +153,19 @@ static void take_new_copy(Waiter *waiter)
     waiter_start(waiter);
 }
 
+static bool is_fresh(const Errand *errand, const Found *found)
+{
+    return found->entry &&
+           freshness_reuse(&found->entry->copy, &found->freshness, &errand->lookup, clock_moment())
+                   .kind == REUSE_FRESH;
+}
+
 static bool is_new_and_fresh(const Errand *errand, const Found *found)
 {
     const Entry *known = errand->found.entry;
 
-    if (!found->entry || (known && known->copy.sent.wall.us == found->entry->copy.sent.wall.us))
-        return false;
-    return freshness_reuse(&found->entry->copy, &found->freshness, &errand->lookup, clock_moment())
-               .kind == REUSE_FRESH;
+    return is_fresh(errand, found) &&
+           (!known || known->copy.sent.wall.us != found->entry->copy.sent.wall.us);
 }
 
 /* While this instance waited for the lease, another may have fetched the answer. */
@@ -297,11 +302,8 @@ void flight_look_again(Flight *flight)
     /* The ticket borrows only the request, which an update leaves alone. */
     errand_update(errand, flight->dispatch);
     Found found = cache_find(flight->dispatch->cache, &errand->lookup);
-    g_autoptr(Entry) entry = found.entry;
-    flight->is_refresh =
-        !entry ||
-        freshness_reuse(&entry->copy, &found.freshness, &errand->lookup, clock_moment()).kind !=
-            REUSE_FRESH;
+    flight->is_refresh = !is_fresh(errand, &found);
+    g_clear_pointer(&found.entry, entry_unref);
     withdraw_if_unwanted(flight);
 }
 

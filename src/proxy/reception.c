@@ -99,12 +99,10 @@ bool reception_needs_body(const Reception *reception)
 static Text read_opening(Reception *reception)
 {
     const Fields *fields = reception->confirms ? &reception->copy.fields : &reception->fields;
-    size_t size = 0;
 
     g_clear_pointer(&reception->opening, g_bytes_unref);
     reception->opening = spool_peek(reception->body, gzip_is_used(fields), CONDITION_BODY_LIMIT);
-    const char *data = g_bytes_get_data(reception->opening, &size);
-    return (Text){data ? data : "", size};
+    return text_in(reception->opening);
 }
 
 static Evidence evidence_of(Reception *reception, bool with_body)
